@@ -1,0 +1,1 @@
+"""Simulation and validation studies of dynamic risk prediction."""

@@ -1,0 +1,1 @@
+"""Public data sets that ship with the package."""

@@ -1,0 +1,1 @@
+"""What each study draws, its true values, and the methods it compares."""

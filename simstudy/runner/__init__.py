@@ -1,0 +1,1 @@
+"""Seeds, workers and the run folder. Knows nothing about survival."""
