@@ -1,0 +1,1 @@
+"""Timings beside the peers, and long Monte Carlo checks."""

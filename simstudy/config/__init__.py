@@ -1,0 +1,1 @@
+"""From a plain configuration to objects. Knows nothing about Hydra."""

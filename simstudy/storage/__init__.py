@@ -1,0 +1,1 @@
+"""Output folders: atomic writes, manifests and stored replicates. Data only, never code."""
