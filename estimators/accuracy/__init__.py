@@ -1,0 +1,1 @@
+"""Accuracy of predicted risks under censoring, each metric with its influence function."""

@@ -1,0 +1,1 @@
+"""Intervals, bands and tests from influence functions. Nothing here knows a metric."""

@@ -1,0 +1,197 @@
+"""Pointwise intervals, simultaneous bands and tests for curves with influence functions."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from estimators.arrays import Bools, Floats
+from estimators.errors import refuse, suggestion
+from estimators.inference.curves import ROUNDING, Curves
+from estimators.inference.maxima import (
+    Multiplier,
+    largest_errors,
+    multiplier_maxima,
+    normal_maxima,
+    symmetric_root,
+)
+
+Interval = Literal["adjusted", "wald"]
+
+MAX_DRAWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """How intervals and bands are made.
+
+    ``wald`` is estimate +/- q se. ``adjusted`` works on the scale on which the estimate has no
+    bounds, and replaces the normal quantile q by the t quantile of the same probability.
+    """
+
+    interval: Interval = "adjusted"
+    level: float = 0.95
+    multiplier: Multiplier = "normal"
+    draws: int = 4000
+
+    def __post_init__(self) -> None:
+        problems = [
+            f"Unknown {name} '{value}'. {suggestion(str(value), get_args(choices))}"
+            for name, value, choices in [
+                ("interval", self.interval, Interval),
+                ("multiplier", self.multiplier, Multiplier),
+            ]
+            if value not in get_args(choices)
+        ]
+        if not 0 < self.level < 1:
+            problems.append(f"level must lie between 0 and 1, such as 0.95, not {self.level}.")
+        elif not (fewest := round(5 / (1 - self.level))) <= self.draws <= MAX_DRAWS:
+            problems.append(
+                f"draws must lie between {fewest:,} and {MAX_DRAWS:,} at level {self.level}, "
+                f"not {self.draws:,}."
+            )
+        refuse(problems)
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """Limits and tests, curves x points; the last two have one value per curve.
+
+    `critical_value` is the band's q on the normal scale.
+    """
+
+    lower: Floats
+    upper: Floats
+    band_lower: Floats
+    band_upper: Floats
+    p_value: Floats
+    curve_p_value: Floats
+    critical_value: Floats
+
+
+def infer(curves: Curves, options: Options, rng: np.random.Generator) -> Inference:
+    """Give every curve its intervals, band and tests.
+
+    A point whose standard error is 0 gets limits equal to its estimate and stays out of the
+    maximum and the tests. An estimate on one of its bounds gets no limits.
+    """
+    usable = _usable(curves)
+    if options.multiplier == "normal":
+        maxima = normal_maxima(curves, usable, options.draws, rng)
+    else:
+        maxima = multiplier_maxima(curves, usable, options.multiplier, options.draws, rng)
+    count = usable.sum(axis=1)
+    critical = _critical_values(maxima, count, options.level)
+    pointwise = np.full_like(critical, ndtri((1 + options.level) / 2))
+    p_value = _p_values(curves, usable, options)
+    smallest = np.fmin.reduce(p_value, axis=1)
+    exceeded = (maxima >= -ndtri(smallest / 2)[:, None]).sum(axis=1)
+    return Inference(
+        *_limits(curves, pointwise, options),
+        *_limits(curves, critical, options),
+        p_value=p_value,
+        curve_p_value=_joint_p_values(smallest, exceeded, count, options.draws),
+        critical_value=critical,
+    )
+
+
+def infer_family(
+    curves: Curves, members: list[int], options: Options, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """Lower limits, upper limits and p-values that hold jointly over several differences.
+
+    This is the single-step maximum test over all points of the member curves, by normal draws.
+    Each result is members x points.
+    """
+    rows, pairs = np.unique(curves.rows[members], return_inverse=True)
+    points = curves.estimate.shape[1]
+    covariance = np.block(
+        [[curves.influence[one] @ curves.influence[other].T for other in rows] for one in rows]
+    )
+    root = symmetric_root(covariance).reshape(rows.size, points, -1)
+    normals = rng.standard_normal((rows.size * points, options.draws))
+    usable = _usable(curves)
+    maxima = np.zeros(options.draws)
+    for member, (plus, minus) in zip(members, pairs.reshape(-1, 2), strict=True):
+        loadings = root[plus] - root[minus]
+        norms = np.where(usable[member], np.linalg.norm(loadings, axis=1), 0)
+        loadings /= np.where(norms > 0, norms, np.inf)[:, None]
+        maxima = np.maximum(maxima, largest_errors(loadings, normals))
+    count = usable[members].sum(keepdims=True)[0]
+    critical = _critical_values(maxima[None], count, options.level)
+    lower, upper = _limits(curves, critical, options)
+    p_value = _p_values(curves, usable, options)[members]
+    exceeded = options.draws - np.searchsorted(np.sort(maxima), -ndtri(p_value / 2))
+    return lower[members], upper[members], _joint_p_values(p_value, exceeded, count, options.draws)
+
+
+def on_bound(curves: Curves) -> Bools:
+    """Where an estimate is the lowest or highest value possible, curves x points."""
+    low, high = curves.bounds[:, :1], curves.bounds[:, 1:]
+    return (curves.estimate - low < ROUNDING) | (high - curves.estimate < ROUNDING)
+
+
+def _usable(curves: Curves) -> Bools:
+    return (curves.se > 0) & ~on_bound(curves)
+
+
+def _sidak(p_value: Floats | float, power: Floats) -> Floats:
+    """1 - (1 - p)^power, accurate for tiny p."""
+    joint: Floats = -np.expm1(power * np.log1p(-np.minimum(p_value, 1 - 1e-16)))
+    return joint
+
+
+def _critical_values(maxima: Floats, count: Floats, level: float) -> Floats:
+    """The draws' quantile, kept between the exact values for one and for independent points."""
+    rank = math.ceil(level * (maxima.shape[1] + 1)) - 1
+    drawn = np.partition(maxima, rank, axis=1)[:, rank]
+    independent = -ndtri(_sidak(1 - level, 1 / np.maximum(count, 1)) / 2)
+    critical: Floats = np.maximum(np.minimum(drawn, independent), ndtri((1 + level) / 2))
+    return critical
+
+
+def _joint_p_values(p_value: Floats, exceeded: Floats, count: Floats, draws: int) -> Floats:
+    """The share of larger maxima, kept between the same two exact values as the band."""
+    return np.clip((exceeded + 1) / (draws + 1), p_value, _sidak(p_value, count))
+
+
+def _nearness(curves: Curves) -> tuple[Floats, Floats]:
+    """The reciprocal distances to the two bounds.
+
+    They add up to the slope of the link log(x - low) - log(high - x), in which the term of an
+    infinite bound is left out. So the link is a log, a logit or, with slope 0, the identity.
+    """
+    low, high = curves.bounds[:, :1], curves.bounds[:, 1:]
+    estimate = np.where(on_bound(curves), np.nan, curves.estimate)
+    return 1 / (estimate - low), 1 / (high - estimate)
+
+
+def _limits(curves: Curves, critical: Floats, options: Options) -> tuple[Floats, Floats]:
+    """Limits at one normal quantile per curve."""
+    quantile = critical[:, None]
+    if options.interval == "adjusted":
+        quantile = -stdtrit(curves.degrees_of_freedom, ndtr(-quantile))
+    step = np.where(on_bound(curves), np.nan, quantile * curves.se)
+    steps = np.array([-step, step])
+    if options.interval == "adjusted":
+        below, above = _nearness(curves)
+        linked = np.clip(steps * (below + above), -100, 100)
+        np.divide(np.expm1(linked), below + above * np.exp(linked), out=steps, where=linked != 0)
+    lower, upper = curves.estimate + steps
+    return lower, upper
+
+
+def _p_values(curves: Curves, usable: Bools, options: Options) -> Floats:
+    """Two-sided tests that reject exactly when the interval leaves out the null value."""
+    distance = curves.null[:, None] - curves.estimate
+    se = np.where(usable, curves.se, np.nan)
+    if options.interval == "wald":
+        p_value: Floats = 2 * ndtr(-np.abs(distance) / se)
+        return p_value
+    below, above = _nearness(curves)
+    linked = np.log1p(distance * below) - np.log1p(-distance * above)
+    np.divide(linked, below + above, out=distance, where=below + above > 0)
+    p_value = 2 * stdtr(curves.degrees_of_freedom, -np.abs(distance) / se)
+    return p_value
