@@ -1,0 +1,1 @@
+"""Studies of the estimators of predictive accuracy, against known true values."""

@@ -1,0 +1,1 @@
+"""The sample size of a validation study."""
