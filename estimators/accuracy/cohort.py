@@ -1,9 +1,10 @@
 """Outcomes and predicted risks, checked and put in order of time once for every landmark."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,12 @@ from estimators.errors import InputError, listing, refuse
 MARGINAL = "marginal"
 MAX_MODELS = 50
 MAX_WINDOWS = 1000
+
+
+class RowNames(Protocol):
+    """What a message calls the row at a position. Any list or array will do."""
+
+    def __getitem__(self, position: int, /) -> object: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +95,7 @@ def build_cohort(
     landmarks: ArrayLike,
     horizon: ArrayLike,
     cause: int | None,
-    row_names: Sequence[object] | None = None,
+    row_names: RowNames | None = None,
 ) -> Cohort:
     """Check the input, naming all its problems at once, and sort it.
 
@@ -107,10 +114,10 @@ def build_cohort(
     first = np.searchsorted(sorted_times, starts, side="right")
     risks = {model: np.empty((*shape[1:], shape[0])) for model in given}
     names = range(times.size) if row_names is None else row_names
-    problems = _outcome_problems(times, codes, cause, names)
+    problems = outcome_problems(times, codes, cause, names)
     for model, risk in given.items():
         if _gather(risk, order, first, risks[model]) or problems:
-            problems += _risk_problems(model, risk, times, starts, names)
+            problems += risk_problems(model, risk, times, starts, names)
     refuse(problems)
     return Cohort(
         order=order,
@@ -171,16 +178,15 @@ def _shaped(values: ArrayLike, model: str, shape: tuple[int, int, int]) -> Float
     return risk.reshape(shape)
 
 
-def _rows(wrong: Bools, names: Sequence[object]) -> str:
+def _rows(wrong: Bools, names: RowNames) -> str:
     positions = np.flatnonzero(wrong)
     shown = listing(names[position] for position in positions[:5].tolist())
     more = f" and {positions.size - 5:,} more" if positions.size > 5 else ""
     return f"row{'s' * (positions.size > 1)} {shown}{more}"
 
 
-def _outcome_problems(
-    times: Floats, codes: Floats, cause: int | None, names: Sequence[object]
-) -> list[str]:
+def outcome_problems(times: Floats, codes: Floats, cause: int | None, names: RowNames) -> list[str]:
+    """What is wrong with the times and event codes."""
     problems = []
     known_code = np.isfinite(codes) & (codes >= 0) & (codes == np.floor(codes))
     for wrong, text in [
@@ -202,9 +208,10 @@ def _outcome_problems(
     return problems
 
 
-def _risk_problems(
-    model: str, risk: Floats, times: Floats, landmarks: Floats, names: Sequence[object]
+def risk_problems(
+    model: str, risk: Floats, times: Floats, landmarks: Floats, names: RowNames
 ) -> list[str]:
+    """What is wrong with one model's risks, subjects x landmarks x horizons."""
     at_risk = (times[:, None] > landmarks)[:, :, None]
     problems = []
     for wrong, text in [

@@ -1,13 +1,13 @@
 """The entry point: score dynamic predictions at every landmark."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.accuracy.censoring import Censoring, KaplanMeierCensoring
-from estimators.accuracy.cohort import build_cohort
+from estimators.accuracy.cohort import RowNames, build_cohort
 from estimators.accuracy.estimates import Estimates, Key, estimate_curves
 from estimators.accuracy.metrics import ACCURACY, choose_metrics
 from estimators.accuracy.result import Accuracy
@@ -32,7 +32,7 @@ def dynamic_accuracy(
     multiplier: Multiplier = "normal",
     draws: int = 4000,
     rng: np.random.Generator | int | None = 1,
-    row_names: Sequence[object] | None = None,
+    row_names: RowNames | None = None,
 ) -> Accuracy:
     """Estimate PE, PE0, R² and AUC at each landmark, with intervals, bands and tests.
 
@@ -75,6 +75,9 @@ def dynamic_accuracy(
         )
     cohort = build_cohort(time, event, predictions, landmarks, horizon, cause, row_names)
     estimates = estimate_curves(cohort, censoring or KaplanMeierCensoring(), chosen)
+    largest = max(estimates.windows, key=lambda window: window.subjects.size)
+    if largest.failed_fit:  # at a later landmark, with fewer subjects, it is only a note
+        raise InputError(largest.note)
     for message in reversal_warnings(estimates):
         warnings.warn(message, stacklevel=2)
     return Accuracy(estimates, options, int(np.random.default_rng(rng).integers(2**63)))

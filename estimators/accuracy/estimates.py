@@ -10,7 +10,7 @@ import numpy as np
 from estimators.accuracy.censoring import Censoring
 from estimators.accuracy.cohort import MARGINAL, Cohort, window_end
 from estimators.accuracy.metrics import METRICS, Metric, Prediction
-from estimators.accuracy.window import RiskSet, Unestimable, Weights, Window
+from estimators.accuracy.window import FailedFit, RiskSet, Unestimable, Weights, Window
 from estimators.errors import InputError
 from estimators.inference.curves import NO_ROW, Curves
 from estimators.inference.estimate import Estimate
@@ -33,6 +33,7 @@ class Weighted:
     subjects: RiskSet
     weights: Weights | None
     note: str = ""
+    failed_fit: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,7 @@ def _weigh(cohort: Cohort, censoring: Censoring) -> Iterator[Weighted]:
                 subjects.check_follow_up()
                 yield Weighted(subjects, weigh(subjects))
             except Unestimable as reason:
-                yield Weighted(subjects, None, str(reason))
+                yield Weighted(subjects, None, str(reason), isinstance(reason, FailedFit))
 
 
 def _lay_out(

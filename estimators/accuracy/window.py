@@ -15,6 +15,10 @@ class Unestimable(Exception):
     """Something cannot be estimated in one window. The message becomes the table's note."""
 
 
+class FailedFit(Unestimable):
+    """A model that the weights need cannot be fitted."""
+
+
 @dataclass(frozen=True, eq=False)
 class RiskSet:
     """The subjects with time > s, in the cohort's order.

@@ -20,6 +20,10 @@ class Estimate:
     value: float
     influence: Floats
 
+    @property
+    def se(self) -> float:
+        return float(np.linalg.norm(self.influence))
+
     def __add__(self, other: Estimate) -> Estimate:
         return Estimate(self.value + other.value, self.influence + other.influence)
 

@@ -78,11 +78,12 @@ def infer(curves: Curves, options: Options, rng: np.random.Generator) -> Inferen
     maximum and the tests. An estimate on one of its bounds gets no limits.
     """
     usable = _usable(curves)
+    count = usable.sum(axis=1)
     if options.multiplier == "normal":
         maxima = normal_maxima(curves, usable, options.draws, rng)
     else:
         maxima = multiplier_maxima(curves, usable, options.multiplier, options.draws, rng)
-    count = usable.sum(axis=1)
+        count = np.full_like(count, 10**12)  # independent points bound normal maxima only
     critical = _critical_values(maxima, count, options.level)
     pointwise = np.full_like(critical, ndtri((1 + options.level) / 2))
     p_value = _p_values(curves, usable, options)
