@@ -1,6 +1,7 @@
 """From what a user types to overrides that Hydra parses as meant."""
 
 import re
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -37,6 +38,11 @@ class Request:
     folders: tuple[Path, ...]
     multirun: bool = False
     show: bool = False
+
+    def expose_modules(self) -> None:
+        """Let ``_target_`` find the user's files; last, so that they cannot hide ours."""
+        places = map(str, (Path.cwd(), *self.folders))
+        sys.path.extend(place for place in places if place not in sys.path)
 
 
 def parse_arguments(arguments: list[str]) -> Request:

@@ -10,13 +10,16 @@ from typing import Any, cast
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from estimators.errors import InputError, refuse, suggestion
+from estimators.errors import InputError, listing, refuse, suggestion
 from simstudy.cli.arguments import parse, quoted
 from simstudy.cli.catalogue import CONF
+
+_LIST_OR_MAPPING = ("predictors", "methods")
 
 
 def compose_config(
@@ -31,7 +34,21 @@ def compose_config(
     With ``used``, any top-level key is refused that is not among those, nor reached from them by
     interpolation: it would have no effect.
     """
-    with hydra_session(command, overrides, folders) as config:
+    # Hydra refuses to merge a list onto a mapping, so such a list is set afterwards.
+    lists: dict[str, Any] = {
+        o.key_or_group: o.value() for text in overrides if (o := _list_override(text))
+    }
+    merged = [text for text in overrides if not _list_override(text)]
+    with hydra_session(command, merged, folders) as config:
+        for key, value in lists.items():
+            if key not in config:
+                raise InputError(f"The key '{key}' has no effect here. Remove it.")
+            known = config[key] if isinstance(config[key], DictConfig) else {}
+            # A list of names that the mapping has picks those entries, in that order.
+            picks = all(isinstance(name, str) and name in known for name in value)
+            if key == "methods" and known and not picks:
+                raise InputError(f"methods={value}: choose among {listing(known, 20)}.")
+            config[key] = {name: known[name] for name in value} if picks and known else value
         missing = sorted(OmegaConf.missing_keys(config))
         if missing:
             keys = ", ".join(f"{key}=" for key in missing)
@@ -39,6 +56,17 @@ def compose_config(
         if used is not None:
             _refuse_unused(cast(dict[str, Any], OmegaConf.to_container(config)), used)
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
+def _list_override(text: str) -> Override | None:
+    override = parse(text)
+    named = text.partition("=")[0] in _LIST_OR_MAPPING
+    return override if named and override and isinstance(override.value(), list) else None
+
+
+def print_config(config: Mapping[str, Any]) -> None:
+    """Show a resolved configuration."""
+    print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
 
 
 @contextmanager

@@ -49,23 +49,29 @@ def _dispatch(arguments: list[str]) -> int:
         print(f"simstudy {version('simstudy')}")
         return 0
     if command not in catalogue.commands():
-        raise InputError(f"Unknown command '{command}'. {suggestion(command, catalogue.commands())}")
+        raise InputError(
+            f"Unknown command '{command}'. {suggestion(command, catalogue.commands())}"
+        )
     if "-h" in rest or "--help" in rest:
         print(catalogue.command_help(command, rest))
         return 0
 
     # Imports wait until here, so that help and mistakes in keys come back at once.
     from simstudy.cli.arguments import parse_arguments
-    from simstudy.cli.compose import compose_config
+    from simstudy.cli.compose import compose_config, print_config
 
     request = parse_arguments(rest)
-    for folder in (Path.cwd(), *request.folders):
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))  # last, so that a user's file cannot hide ours
+    request.expose_modules()
     if command == "run":
+        from simstudy.cli.cells import expand
+
+        cells = expand(request)
+        if request.show:
+            print_config(cells[0].config)
+            return 0
         from simstudy.cli.run import run
 
-        return run(request)
+        return run(request, cells)
     if request.multirun:
         raise InputError("Only `simstudy run` sweeps. Remove -m.")
     config = compose_config(command, request.overrides, request.folders)
@@ -84,10 +90,3 @@ def _dispatch(arguments: list[str]) -> int:
         call(out=folder)
     print(f"Written to {folder}")
     return 0
-
-
-def print_config(config: object) -> None:
-    """Show a resolved configuration."""
-    import yaml
-
-    print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")

@@ -76,7 +76,7 @@ def shared_legend(figure: Figure) -> None:
     """One legend above the panels, with each label once."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
-        for artist in (*axes.containers, *axes.get_children()):
+        for artist in (*axes.containers, *axes.lines, *axes.collections, *axes.patches):
             label = str(artist.get_label() or "")
             if label and not label.startswith(("_child", "_nolegend", "_container")):
                 entries.setdefault(label, artist)

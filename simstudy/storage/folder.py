@@ -27,6 +27,10 @@ _LOCK = ".lock"
 _PACKAGES = ("simstudy", "numpy", "scipy", "pandas", "numba", "formulaic", "joblib", "pyarrow")
 
 
+class FolderBusy(InputError):
+    """Another job holds the folder."""
+
+
 @cache
 def versions() -> dict[str, str]:
     """The versions of Python and of the packages that results depend on."""
@@ -111,13 +115,20 @@ def claim(folder: Path, kind: str | None) -> Iterator[dict[str, Any] | None]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        raise InputError(
+        raise FolderBusy(
             f"Another job is writing to {folder}. Wait for it, or name another out=."
         ) from None
     try:
         yield stored_manifest(folder, kind)
     finally:
         lock.release()
+
+
+def wait_for(folder: Path) -> None:
+    """Wait until no job holds the folder."""
+    if folder.is_dir():
+        with FileLock(folder / _LOCK):
+            pass
 
 
 def clear(folder: Path, *, remove: bool) -> None:

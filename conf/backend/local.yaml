@@ -1,0 +1,2 @@
+# Worker processes on this machine, through joblib.
+_target_: simstudy.runner.workers.Local

@@ -1,0 +1,146 @@
+"""What a worker does: draw replicates and apply methods to them."""
+
+import errno
+import faulthandler
+import inspect
+import os
+import random
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from estimators.errors import InputError
+from simstudy.runner.estimands import Estimands, Rows
+from simstudy.runner.experiment import Experiment, Method, Prepared
+from simstudy.runner.streams import stream
+from simstudy.runner.study import DRAW
+from simstudy.storage.blocks import Block, Incident
+
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG, errno.EROFS)
+_FAILED = object()
+
+
+@dataclass(frozen=True)
+class Task:
+    """Some methods on the replicates ``first`` to ``last``, both included."""
+
+    first: int
+    last: int
+    methods: tuple[str, ...]
+
+    @property
+    def replicates(self) -> range:
+        """The replicates' numbers."""
+        return range(self.first, self.last + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What every task of a run needs."""
+
+    experiment: Experiment
+    methods: Mapping[str, Method]
+    prepared: Prepared
+    seed: int
+    time_limit: float | None = None
+
+    @cached_property
+    def estimands(self) -> Estimands:
+        """The numbering of this job's estimands."""
+        return Estimands(self.experiment.keys, self.prepared.truth)
+
+    @cached_property
+    def _draw_takes_state(self) -> bool:
+        return len(inspect.signature(self.experiment.draw).parameters) > 1
+
+    def draw(self, replicate: int) -> Any:
+        """The data of one replicate."""
+        state = (self.prepared.state,) if self._draw_takes_state else ()
+        return self.experiment.draw(seeded(self.seed, replicate, DRAW), *state)
+
+    def apply(self, method: str, replicate: int, data: Any) -> Any:
+        """A method's table for one replicate."""
+        return self.methods[method](data, seeded(self.seed, replicate, f"method {method}"))
+
+
+def seeded(seed: int, replicate: int, part: str) -> np.random.Generator:
+    """A part's own generator. The global ones are reset too, for code that draws from those."""
+    rng = stream(seed, replicate, part)
+    legacy = int(rng.integers(2**32))
+    np.random.seed(legacy)
+    random.seed(legacy)
+    return rng
+
+
+def compute(job: Job, task: Task) -> tuple[list[Block], float]:
+    """One block per method, and the seconds that they took."""
+    start = time.perf_counter()
+    rows = {method: Rows(method, job.estimands) for method in task.methods}
+    incidents: dict[str, list[Incident]] = {method: [] for method in task.methods}
+    for replicate in task.replicates:
+        data, of_draw = _attempt(partial(job.draw, replicate), replicate, DRAW)
+        for method in task.methods:
+            incidents[method] += of_draw
+            if data is _FAILED:
+                continue
+            call = partial(job.apply, method, replicate, _copy(data))
+            with _time_limit(job.time_limit):
+                table, of_method = _attempt(call, replicate, method)
+            incidents[method] += of_method
+            if table is not _FAILED and not rows[method].add(replicate, table):
+                incidents[method].append(Incident(replicate, method, "error", "Returned no rows."))
+    blocks = [
+        Block(name, task.first, task.last, kept.table(), tuple(incidents[name]), kept.most)
+        for name, kept in rows.items()
+    ]
+    return blocks, time.perf_counter() - start
+
+
+def _copy(data: Any) -> Any:
+    try:
+        return deepcopy(data)
+    except TypeError as error:
+        raise InputError(f"Each method gets a copy of the drawn data, but: {error}.") from error
+
+
+def _attempt(call: Callable[[], Any], replicate: int, part: str) -> tuple[Any, list[Incident]]:
+    """The call's result, or the mark of failure, with what went wrong on the way."""
+    incidents = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        for category in (DeprecationWarning, PendingDeprecationWarning, ResourceWarning):
+            warnings.simplefilter("ignore", category)
+        try:
+            result = call()
+        except (Exception, SystemExit) as error:
+            if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+                raise
+            result, message = _FAILED, f"{type(error).__name__}: {error}"[:2000]
+            trace = "".join(traceback.format_exception(error, limit=-20))[-10_000:]
+            incidents.append(Incident(replicate, part, "error", message, trace))
+    messages = dict.fromkeys(f"{w.category.__name__}: {w.message}"[:500] for w in caught)
+    incidents += [Incident(replicate, part, "warning", text) for text in list(messages)[:5]]
+    return result, incidents
+
+
+@contextmanager
+def _time_limit(seconds: float | None) -> Iterator[None]:
+    """End this process if the body takes too long, even inside compiled code."""
+    if seconds is None:
+        yield
+        return
+    with Path(os.devnull).open("w") as nowhere:
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
