@@ -3,3 +3,10 @@ from .accuracy.censoring import GivenWeights as GivenWeights
 from .accuracy.censoring import KaplanMeierCensoring as KaplanMeierCensoring
 from .accuracy.dynamic import dynamic_accuracy as dynamic_accuracy
 from .accuracy.result import Accuracy as Accuracy
+from .accuracy.cox_censoring import CoxCensoring as CoxCensoring
+from .accuracy.doubly_robust import DoublyRobust as DoublyRobust
+from .accuracy.views import calibration_curves as calibration_curves
+from .accuracy.views import calibration_groups as calibration_groups
+from .accuracy.views import decision_curves as decision_curves
+from .accuracy.views import roc_curves as roc_curves
+from .accuracy.views import subgroup_accuracy as subgroup_accuracy

@@ -105,7 +105,7 @@ def product_limit_weights(subjects: RiskSet) -> Weights:
         _fill_derivative(subjects.lost, subjects.inside, terms, terms.sum(), influence)
         return influence
 
-    return Weights(values, differentiate, survival)
+    return Weights(values, differentiate, survival, average_one=True)
 
 
 def _stratified_weights(codes: Ints, labels: list[object], subjects: RiskSet) -> Weights:
@@ -126,7 +126,8 @@ def _stratified_weights(codes: Ints, labels: list[object], subjects: RiskSet) ->
             influence[members] = weights.differentiate(terms[members])
         return influence
 
-    return Weights(values, differentiate, min(weights.smallest_survival for _, weights in strata))
+    smallest = min(weights.smallest_survival for _, weights in strata)
+    return Weights(values, differentiate, smallest, average_one=True)
 
 
 # Tied censorings may leave one by one: their factors 1 - 1/Y multiply to 1 - c/Y, and the same

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -101,7 +102,8 @@ class Accuracy:
         return f"{self._title}\n{self._overview.to_string(float_format='{:.3f}'.format)}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{self._title}</p>{self._overview.to_html(float_format='{:.3f}'.format)}"
+        table = self._overview.to_html(float_format="{:.3f}".format)
+        return f"<p>{escape(self._title)}</p>{table}"
 
     @property
     def _title(self) -> str:

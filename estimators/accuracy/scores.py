@@ -27,7 +27,8 @@ def infer_scores(
 ) -> Inference:
     """As `infer`, but adjusted limits for PE0 are those of F, mapped through F (1 - F).
 
-    The first-order variance of F (1 - F) itself vanishes at F = 1/2.
+    The first-order variance of F (1 - F) itself vanishes at F = 1/2. Where the weights do not
+    average exactly 1, the limits are widened to hold that factor of the estimate too.
     """
     inference = infer(curves, options, rng)
     for key, curve in keys.items():
@@ -35,14 +36,16 @@ def infer_scores(
             continue
         risk = keys[key._replace(metric="event_risk")]
         inference.critical_value[curve] = inference.critical_value[risk]
+        plain = curves.estimate[risk] * (1 - curves.estimate[risk])
+        factor = curves.estimate[curve] / np.where(plain > 0, plain, np.nan)
         for lower, upper in [
             (inference.lower, inference.upper),
             (inference.band_lower, inference.band_upper),
         ]:
             low, high = lower[risk], upper[risk]
             nearest_half = np.clip(0.5, low, high)
-            lower[curve] = np.minimum(low * (1 - low), high * (1 - high))
-            upper[curve] = nearest_half * (1 - nearest_half)
+            lower[curve] = np.minimum(low * (1 - low), high * (1 - high)) * np.minimum(factor, 1)
+            upper[curve] = nearest_half * (1 - nearest_half) * np.maximum(factor, 1)
     return inference
 
 

@@ -101,11 +101,14 @@ class Weights:
         their sum in each subject's case weight, through the censoring model too.
     smallest_survival
         The smallest chance, among those at risk, of staying uncensored through the window.
+    average_one
+        The weights' mean is exactly 1 in any sample, as that of product-limit weights is.
     """
 
     values: Floats
     differentiate: Callable[[Floats], Floats]
     smallest_survival: float
+    average_one: bool = False
     augmentation: Augmentation | None = None
 
 
@@ -139,16 +142,24 @@ class Window:
 
     @cached_property
     def event_risk(self) -> Estimate:
-        """F, the mean of D. Kaplan-Meier weights make it the Kaplan-Meier or Aalen-Johansen risk."""
+        """F, the weighted share of cases: under Kaplan-Meier weights, the Aalen-Johansen risk."""
         if augmentation := self.weights.augmentation:
             return augmentation.mean(np.ones(self.subjects.size))
-        return self.mean(self.subjects.case)
+        cases = self.mean(self.subjects.case)
+        return cases if self.weights.average_one else cases / self._mean_weight
 
     @cached_property
     def null_error(self) -> Estimate:
-        """PE0 = F (1 - F), the error of predicting F for everyone."""
+        """PE0, the PE of predicting F for everyone. It is F (1 - F) times the mean weight."""
         risk = self.event_risk
-        return Estimate(risk.value * (1 - risk.value), (1 - 2 * risk.value) * risk.influence)
+        error = Estimate(risk.value * (1 - risk.value), (1 - 2 * risk.value) * risk.influence)
+        if self.weights.average_one or self.weights.augmentation:
+            return error
+        return error * self._mean_weight
+
+    @cached_property
+    def _mean_weight(self) -> Estimate:
+        return self.mean(np.ones(self.subjects.size))
 
     @cached_property
     def one_sided(self) -> str:
