@@ -7,7 +7,7 @@ from estimators.inference.intervals import Interval
 from simstudy.experiments.accuracy.methods import Scores, Weights
 from simstudy.experiments.accuracy.predictors import Predictors
 from simstudy.planning.plan import plan as find_size
-from simstudy.report.terminal import print_note, print_table
+from simstudy.report.terminal import print_table
 from simstudy.tables.write import write_csv
 
 
@@ -47,7 +47,6 @@ def plan(
         replicates=replicates,
         seed=seed,
         n_jobs=n_jobs,
-        progress=print_note,
     )
     write_csv(result.summary, out / "plan.csv")
     write_csv(result.landmarks, out / "landmarks.csv")

@@ -1,14 +1,13 @@
 """Find a sample size from the influence-function variance, then correct it by simulation."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import simstudy
 from estimators.accuracy.cohort import MARGINAL
 from estimators.accuracy.metrics import choose_metrics
 from estimators.arrays import Floats
@@ -22,6 +21,8 @@ from simstudy.experiments.accuracy.predictors import Predictor, Predictors, name
 from simstudy.experiments.accuracy.truth import true_accuracy
 from simstudy.planning.result import Plan
 from simstudy.planning.targets import Check, Power, Theory, Width
+from simstudy.report.terminal import print_note
+from simstudy.run import run_study
 from simstudy.runner.streams import stream
 from simstudy.scenarios.cohort import Scenario
 
@@ -54,7 +55,7 @@ def plan(
     replicates: int | None = None,
     seed: int = 1,
     n_jobs: int = 1,
-    progress: Callable[[str], None] = lambda message: None,
+    progress: bool = True,
 ) -> Plan:
     """The number of subjects at which a validation is precise, or powerful, enough.
 
@@ -76,7 +77,7 @@ def plan(
         Cohorts in each confirming simulation; by default 300 for a mean width, else 1,000.
         0 gives the formula's size, unconfirmed.
     progress
-        Called with a line of text after each step.
+        Show each step, and the progress of its simulation.
     """
     target = _target(width, power, simultaneous, assurance)
     replicates = target.replicates if replicates is None else replicates
@@ -89,18 +90,19 @@ def plan(
     experiment = AccuracyExperiment(scenario, PILOT_SUBJECTS, used, estimands)
     theory, table = _theory(experiment, method, metric, model, seed)
 
+    tell = print_note if progress else lambda text: None
     formula, binding = target.size(theory)
     floor = math.ceil(FEWEST_EVENTS / table["n_events"].min())
     n = max(math.ceil(formula), floor)
     _check_size(n, replicates, table["landmark"].iloc[binding])
-    progress(f"The influence-function variance gives n = {math.ceil(formula):,}.")
+    tell(f"The influence-function variance gives n = {math.ceil(formula):,}.")
 
     rounds: list[dict[str, Any]] = []
     passed: dict[int, Check] = {}
     curve = _Curve(method, metric, model, target.columns, tuple(table["landmark"]))
     for number in range(MOST_ROUNDS if replicates else 0):
         cohorts = _Cohorts(replace(experiment, n=n), table[["landmark", "truth"]])
-        results = _simulate(cohorts, curve, replicates, seed * 1000 + number + 1, n_jobs)
+        results = _simulate(cohorts, curve, replicates, seed * 1000 + number + 1, n_jobs, progress)
         check, incomplete = _judge(target, theory, results)
         met = check.factor <= 1
         rounds.append(
@@ -113,7 +115,7 @@ def plan(
                 "met": met,
             }
         )
-        progress(f"Simulated n = {n:,}: {target.measure} {check.achieved:.4g}.")
+        tell(f"Simulated n = {n:,}: {target.measure} {check.achieved:.4g}.")
         if met:
             passed[n] = check
             if check.factor >= CLOSE_ENOUGH or n == floor:
@@ -287,11 +289,16 @@ class _Curve:
 
 
 def _simulate(
-    cohorts: _Cohorts, curve: _Curve, replicates: int, seed: int, n_jobs: int
+    cohorts: _Cohorts, curve: _Curve, replicates: int, seed: int, n_jobs: int, progress: bool
 ) -> list[Floats]:
     """Replicates x landmarks for each of the curve's columns; NaN where a replicate failed."""
-    run = simstudy.run_study(
-        cohorts, {"planned": curve}, replicates=replicates, seed=seed, n_jobs=n_jobs
+    run = run_study(
+        cohorts,
+        {"planned": curve},
+        replicates=replicates,
+        seed=seed,
+        n_jobs=n_jobs,
+        progress=progress,
     )
     table = run.replicates.reindex(columns=["replicate", "landmark", *curve.columns])
     every = pd.MultiIndex.from_product([range(1, replicates + 1), curve.landmarks])

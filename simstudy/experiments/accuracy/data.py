@@ -15,7 +15,7 @@ from simstudy.scenarios.cohort import Cohort, Scenario
 from simstudy.scenarios.covariates import Columns
 from simstudy.scenarios.draws import Draws
 from simstudy.scenarios.visits import Visits
-from simstudy.tables.predictions import prediction_column
+from simstudy.tables.risk_columns import prediction_column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
