@@ -10,3 +10,7 @@ from .accuracy.views import calibration_groups as calibration_groups
 from .accuracy.views import decision_curves as decision_curves
 from .accuracy.views import roc_curves as roc_curves
 from .accuracy.views import subgroup_accuracy as subgroup_accuracy
+from .joint.fit import fit_joint_model as fit_joint_model
+from .joint.fit import fit_mixed_model as fit_mixed_model
+from .joint.model import JointModel as JointModel
+from .joint.result import JointFit as JointFit

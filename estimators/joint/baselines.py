@@ -102,3 +102,10 @@ def interpolating_splines(knots: tuple[float, ...]) -> Cubics:
 
 
 Baseline = Exponential | Weibull | Gompertz | Piecewise | Spline
+BASELINES: dict[str, type[Baseline]] = {
+    "exponential": Exponential,
+    "weibull": Weibull,
+    "gompertz": Gompertz,
+    "piecewise": Piecewise,
+    "spline": Spline,
+}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.arrays import Bools, Floats
+from estimators.arrays import Bools, Floats, Ints
 from estimators.errors import InputError
 from estimators.joint.cubics import Cubics, powers
 from estimators.joint.hazard_integral import walk
@@ -63,7 +63,7 @@ class Cohort:
 
     def event_times(
         self, b: Floats, exponentials: Floats, until: ArrayLike = np.inf
-    ) -> tuple[Floats, np.ndarray]:
+    ) -> tuple[Floats, Ints]:
         """Solve H(T) = a unit exponential for each cause; return the first time and its cause.
 
         The time is infinite and the cause 0 if no H gets there by `until`.
@@ -132,6 +132,17 @@ class Cohort:
                     self.forms, cubics, given.factor[state], start[k], end[k], cause - 1
                 )
         return risk
+
+    def expected_effects(self, history: History, landmarks: ArrayLike) -> Floats:
+        """The best linear unbiased predictions of b from the visits up to each landmark.
+
+        The result is subjects x landmarks x effects. Survival to the landmark is not used.
+        """
+        start = windows(landmarks, 1.0)[0]
+        effects = np.empty((self.n, start.size, self.marker.n_random))
+        for rows, given in self._posteriors(history, start):
+            effects[rows] = given.mean[given.state, : self.marker.n_random]
+        return effects
 
     def _posteriors(self, history: History, start: Floats) -> Iterator[tuple[slice, Posterior]]:
         if history.n != self.n:

@@ -1,5 +1,6 @@
 """The functions of time that a marker's trajectory is made of. The first is always 1."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +45,20 @@ class FormulaBasis:
 
     names: tuple[str, ...]
     breaks: tuple[float, ...]
-    coefficients: tuple[tuple[tuple[float, ...], ...], ...]
+    coefficients: Sequence[Sequence[Sequence[float]]]
+
+    def __post_init__(self) -> None:
+        cubics = np.array(self.coefficients, dtype=float)
+        breaks = checked_knots(self.breaks, at_least=1, from_zero=True)
+        shape = (len(self.names), len(breaks), 4)
+        if cubics.shape != shape or not np.isfinite(cubics).all() or breaks[0] != 0:
+            raise InputError("A time basis needs four finite numbers per function and piece.")
+        if not (cubics[0] == [1, 0, 0, 0]).all():
+            raise InputError("The first function of a time basis must be 1.")
+        frozen = tuple(tuple(map(tuple, function)) for function in cubics.tolist())
+        object.__setattr__(self, "coefficients", frozen)
+        object.__setattr__(self, "breaks", breaks)
+        object.__setattr__(self, "names", tuple(map(str, self.names)))
 
     def curves(self) -> Cubics:
         """The functions."""
