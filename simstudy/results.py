@@ -187,7 +187,7 @@ class SweepResult:
         """The main measures as text, one row per cell, method and estimand or curve."""
         return overview(self.summary, self.keys, self.axis, self.factors)
 
-    __repr__ = StudyResult.__repr__  # type: ignore[assignment]
+    __repr__ = StudyResult.__repr__
     _repr_html_ = StudyResult._repr_html_
 
     def write_tables(self, folder: Path) -> None:

@@ -20,7 +20,7 @@ from simstudy.runner.workers import Backend, Local, Pool, Serial
 from simstudy.storage.folder import claim, write_config
 from simstudy.storage.runs import REPLICATES, RunRecord, open_blocks
 
-_BACKENDS = {"local": Local, "serial": Serial, "dask": Dask}
+_BACKENDS: dict[str, type[Backend]] = {"local": Local, "serial": Serial, "dask": Dask}
 _DERIVED = (REPLICATES, "summary.csv", "comparisons.csv", "failures.csv", "report.html")
 
 
@@ -55,6 +55,7 @@ def run_study(
     backend: str | Backend = "local",
     redo: Sequence[str] = (),
     progress: bool = True,
+    report: bool = True,
     **settings: Any,
 ) -> StudyResult:
     """Run a study and return its tables.
@@ -72,6 +73,8 @@ def run_study(
         Neither changes any result.
     redo
         Methods whose stored results are to be discarded and computed again.
+    progress, report
+        Whether to show a progress bar, and to draw the report in ``out``.
     **settings
         Further fields of `Study`: ``replicates``, ``seed``, ``level``, ``time_limit`` ...
     """
@@ -82,7 +85,7 @@ def run_study(
     run = Run.of(study)
     label = "Replicates" if progress else None
     with result_folder(out) as folder, open_pool([run], backend, n_jobs) as pool:
-        result = complete(run, folder, pool, redo, label, report=out is not None)
+        result = complete(run, folder, pool, redo, label, report=report and out is not None)
         return result if out is not None else result.in_memory()
 
 

@@ -29,6 +29,7 @@ def run_sweep(
     backend: str | Backend = "local",
     redo: Sequence[str] = (),
     progress: bool = True,
+    report: bool = True,
 ) -> SweepResult:
     """Run ``make_study(**values)`` for each combination of the factors' values.
 
@@ -39,7 +40,9 @@ def run_sweep(
     config = {"sweep": {key: list(map(str, values)) for key, values in factors.items()}}
     with result_folder(out) as folder, open_pool([r for _, r in plan], backend, n_jobs) as pool:
         cells = partial(run_cells, plan, folder, pool, redo, progress)
-        result = complete_sweep(plan, folder, config, redo, cells, report=out is not None)
+        result = complete_sweep(
+            plan, folder, config, redo, cells, report=report and out is not None
+        )
         if out is not None:
             return result
         return SweepResult(

@@ -16,8 +16,10 @@ from simstudy.cli.catalogue import CONF
 # Keys whose values are paths or formulas, which are taken letter for letter.
 _TEXT_KEYS = frozenset(
     {"out", "source", "data", "subjects", "visits", "outcomes", "file", "path", "address"}
-    | {"formula", "marker", "hazard", "random", "title", "aims"}
+    | {"formula", "marker", "hazard", "random", "title", "aims", "pattern", "by"}
 )
+# Mappings that start empty, so that `columns.time=futime` needs no plus sign.
+_OPEN_MAPPINGS = ("columns", "outcome_columns", "visit_columns", "select", "target_mcse")
 
 
 @dataclass(frozen=True)
@@ -97,10 +99,12 @@ def _as_meant(text: str, multirun: bool, folders: tuple[Path, ...]) -> str:
     key, equals, value = text.partition("=")
     if re.fullmatch(r"[\w,.-]+", value):
         key = group_key(key, folders)
+    if key.partition(".")[0] in _OPEN_MAPPINGS and "." in key:
+        key = f"++{key}"
     plain = f"{key}{equals}{value}"
     override = parse(plain)
+    last = key.lstrip("+~").rpartition(".")[2]
     if override is not None:
-        last = key.lstrip("+~").rpartition(".")[2]
         swept = override.is_sweep_override()
         is_text = last in _TEXT_KEYS and value != "null" and not value.startswith(("'", '"'))
         if swept and multirun and last != "out":
@@ -120,7 +124,7 @@ def _as_meant(text: str, multirun: bool, folders: tuple[Path, ...]) -> str:
         plain = f"{key}=[{','.join(quoted(item.strip()) for item in items)}]"
         if parse(plain) is not None:
             return plain
-    elif value.startswith(("[", "{")):
+    elif value.startswith(("[", "{")) and last not in _TEXT_KEYS:
         raise InputError(f"Cannot read {text}. Write a list as [1,2] and a mapping as {{a:1}}.")
     if value.startswith("~/"):
         value = str(Path(value).expanduser())

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from hydra.core.override_parser.types import ValueType
+
 from estimators.errors import InputError
 from simstudy.cli.arguments import Request, parse, parse_arguments, quoted
 from simstudy.cli.compose import compose_config
@@ -36,7 +38,7 @@ def expand(request: Request) -> list[CellConfig]:
             continue
         if override is None or not override.is_sweep_override():
             fixed.append(text)
-        elif override.is_interval_sweep() or override.is_glob_sweep():
+        elif override.value_type in (ValueType.INTERVAL_SWEEP, ValueType.GLOB_CHOICE_SWEEP):
             raise InputError(f"{text}: list the values to sweep, as in 1,2,3 or range(1,4).")
         elif key.lstrip("+").partition(".")[0] in JOB_KEYS:
             raise InputError(f"{key} changes no result and cannot be swept. Give it one value.")

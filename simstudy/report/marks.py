@@ -53,7 +53,9 @@ def by_method(
     groups = list(rows.groupby("method", sort=False))
     for place, (method, part) in enumerate(groups):
         style = {"color": colour[method], "marker": marker[method], "label": method}
-        yield part, {**style, "markersize": 3.5}, (place + 0.5) / len(groups) - 0.5
+        # Earlier methods are drawn larger, so that they show where results coincide.
+        size = 5.2 - 2.4 * place / max(len(groups) - 1, 1)
+        yield part, {**style, "markersize": size}, (place + 0.5) / len(groups) - 0.5
 
 
 def ideal(view: View, measure: str) -> float | None:

@@ -56,7 +56,7 @@ def wide(summary: pd.DataFrame, rows: Sequence[str], measures: Sequence[str]) ->
     values, mcses = chosen["value"].to_numpy(), chosen["mcse"].to_numpy()
     for measure in measures:
         members: dict[int, list[int]] = {}
-        for position in np.flatnonzero(chosen["measure"] == measure):
+        for position in np.flatnonzero(chosen["measure"] == measure).tolist():
             members.setdefault(row[position], []).append(position)
         if members:
             cells = (members.get(number, []) for number in range(len(table)))

@@ -35,16 +35,22 @@ def true_and_mean(view: View) -> Figure | None:
             true = curve[curve["measure"] == "truth"].drop_duplicates(view.axis)
             if len(true):
                 sns.lineplot(
-                    true, x=view.axis, y="value", color=colour[name], errorbar=None, ax=axes
+                    true,
+                    x=view.axis,
+                    y="value",
+                    color=colour[name],
+                    errorbar=None,
+                    legend=False,
+                    ax=axes,
                 )
                 axes.lines[-1].set_label(name)
             for rows_of, style, _ in by_method(view, curve[curve["measure"] == "mean"]):
-                look = {**style, "color": colour[name], "label": None, "markerfacecolor": "none"}
-                axes.plot(rows_of[view.axis], rows_of["value"], linestyle="", **look)
+                style.update(color=colour[name], label=None, markerfacecolor="none")
+                axes.plot(rows_of[view.axis], rows_of["value"], linestyle="", **style)
         axes.set(xlabel="", ylabel="")
     for _, style, _ in by_method(view, mean):
-        look = {**style, "color": GREY, "label": f"mean of {style['label']}"}
-        figure.axes[-1].plot([], [], linestyle="", markerfacecolor="none", **look)
+        style.update(color=GREY, label=f"mean of {style['label']}")
+        figure.axes[-1].plot([], [], linestyle="", markerfacecolor="none", **style)
     return finish(figure, str(view.axis).capitalize(), "True value (line) and mean estimate")
 
 

@@ -56,8 +56,8 @@ def against_factor(view: View, measure: str, rows: pd.DataFrame, factor: str) ->
             axes.xaxis.set_minor_locator(NullLocator())
         if len(levels) <= 7 or not numeric:
             names = [exact(level) for level in levels]
-            tilt = {"rotation": 25, "ha": "right"} if sum(map(len, names)) > 26 else {}
-            axes.set_xticks(places, names, **tilt)
+            tilt = sum(map(len, names)) > 26
+            axes.set_xticks(places, names, rotation=25 * tilt, ha="right" if tilt else "center")
     return finish(figure, factor, label(measure))
 
 

@@ -29,6 +29,8 @@ def theme() -> Iterator[None]:
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.formatter.useoffset": False,
+        "figure.constrained_layout.h_pad": 0.07,
+        "figure.constrained_layout.w_pad": 0.06,
         "font.family": "DejaVu Sans",
         "grid.color": "#ECECEC",
         "legend.frameon": False,
@@ -76,7 +78,8 @@ def shared_legend(figure: Figure) -> None:
     """One legend above the panels, with each label once."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
-        for artist in (*axes.containers, *axes.lines, *axes.collections, *axes.patches):
+        artists: list[Any] = [*axes.containers, *axes.lines, *axes.collections, *axes.patches]
+        for artist in artists:
             label = str(artist.get_label() or "")
             if label and not label.startswith(("_child", "_nolegend", "_container")):
                 entries.setdefault(label, artist)

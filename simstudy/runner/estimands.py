@@ -126,9 +126,9 @@ class Rows:
             return np.empty(0, np.int64), {}
         missing = [key for key in keys if key not in columns]
         values = {
-            name: numbers
+            name: floats
             for name, column in columns.items()
-            if name not in keys and (numbers := _numbers(name, column)) is not None
+            if name not in keys and (floats := _numbers(name, column)) is not None
         }
         for pair in _PAIRS:
             missing += [b for a, b in (pair, pair[::-1]) if a in values and b not in values]

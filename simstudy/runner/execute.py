@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from rich import progress
 from rich.console import Console
 from rich.markup import escape
 
+from simstudy.runner.fingerprint import fingerprint
 from simstudy.runner.parcel import Outcome, pack
 from simstudy.runner.prepare import prepare_job
 from simstudy.runner.replicate import Task
@@ -47,7 +48,7 @@ def fill(
     The run ends at the first checkpoint that is ``precise_enough``. ``label`` names the progress
     bar; None hides it.
     """
-    parcel = None
+    parcel, done = None, 0
     lock = threading.Lock()
     with _progress_bar(label) as show:
 
@@ -69,6 +70,11 @@ def fill(
             if tasks and parcel is None:
                 pool.start(last - done)  # workers import while the truth is computed
                 parcel = pack(prepare_job(study, folder), identity.modules, identity.files)
+                # A file that the preparation has just changed is no input either.
+                now = fingerprint(study.experiment)[0].files.items()
+                _forget_outputs(
+                    record, {n for n, _ in record.experiment["files"].items() - now}, folder
+                )
             if tasks and parcel is not None:
                 Scheduler(pool, parcel, study.time_limit, store).run(tasks)
             if study.target_mcse and precise_enough(last):
@@ -77,7 +83,7 @@ def fill(
     record.save(folder)
 
 
-def _forget_outputs(record: RunRecord, written: frozenset[str], folder: Path) -> None:
+def _forget_outputs(record: RunRecord, written: Set[str], folder: Path) -> None:
     entries = (record.experiment, *record.methods.values())
     if [entry["files"].pop(name) for entry in entries for name in written & entry["files"].keys()]:
         record.save(folder)

@@ -6,7 +6,7 @@ import inspect
 import site
 import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import cache, cached_property, partial
@@ -21,7 +21,7 @@ import pandas as pd
 
 import estimators
 import simstudy
-from simstudy.runner.bytecode import read_code
+from simstudy.runner.bytecode import Code, read_code
 
 _OURS = ("simstudy", "estimators")
 _OUR_LIBRARIES = ("numpy", "scipy", "numba")
@@ -202,7 +202,8 @@ class _Walk:
         ):
             with suppress(ValueError):  # a cell that is still empty
                 self.value(cell.cell_contents, name, found)
-        self._globals(function.__globals__, code.names, "", found, set())
+        for name, item in _named_globals(function, code):
+            self.value(item, name, found)
         for name in code.imports:
             file = Path(*name.split(".")).with_suffix(".py")
             if name.partition(".")[0] in _OURS:
@@ -210,21 +211,20 @@ class _Walk:
             elif file.is_file():
                 found[f"import {name}"] = _digest(file.read_text(errors="replace"))
 
-    def _globals(
-        self,
-        space: Mapping[str, Any],
-        names: list[str],
-        prefix: str,
-        found: dict[str, str],
-        seen: set[str],
-    ) -> None:
-        for name in names:
+
+def _named_globals(function: FunctionType, code: Code) -> Iterator[tuple[str, Any]]:
+    """The globals that a function names, and what it may take from the user's modules."""
+    pending, seen = [("", function.__globals__, code.names)], set()
+    while pending:
+        prefix, space, names = pending.pop()
+        for name in dict.fromkeys(names):
             if name not in space or name.startswith("__"):
                 continue
             item = space[name]
-            self.value(item, prefix + name, found)
-            if isinstance(item, ModuleType) and is_users(item.__name__) and name not in seen:
-                self._globals(vars(item), names, f"{prefix}{name}.", found, seen | {name})
+            yield prefix + name, item
+            if isinstance(item, ModuleType) and is_users(item.__name__) and item not in seen:
+                seen.add(item)
+                pending.append((f"{prefix}{name}.", vars(item), code.attributes))
 
 
 def _data_digest(data: Any) -> str:

@@ -73,6 +73,7 @@ def perform(parcel: Parcel, task: Task) -> Outcome:
     """Run a task. One BLAS thread makes its sums the same, bit for bit, on every backend."""
     with _TURN:
         job, libraries = _unpack(parcel)
+        _WRITTEN.clear()
         with libraries.limit(limits=1):
             blocks, seconds = compute(job, task)
         written = frozenset(f for f in parcel.files if str(Path(f).absolute()) in _WRITTEN)

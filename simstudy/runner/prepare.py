@@ -28,7 +28,7 @@ def prepare_job(study: Study, folder: Path | None) -> Job:
     experiment = deepcopy(study.experiment)
     stored = None if folder is None else read_prepared(folder)
     if stored is None or stored[2]:
-        before = fingerprint(experiment)[0]
+        before = fingerprint(experiment)[0].settings
         try:
             with threadpool_limits(1):
                 result = experiment.prepare(seeded(study.seed, 0, "prepare"))
@@ -38,7 +38,7 @@ def prepare_job(study: Study, folder: Path | None) -> Job:
             raise InputError(f"The experiment's prepare failed. {describe_error(error)}") from error
         prepared = _checked(result, study)
         if stored is None and folder is not None:
-            repeat = fingerprint(experiment)[0] != before
+            repeat = fingerprint(experiment)[0].settings != before
             write_prepared(folder, prepared.truth, prepared.state, prepared.tables, repeat)
     if stored is not None:
         tables, state, _ = stored

@@ -27,7 +27,8 @@ def missing_tasks(stored: Mapping[str, Sequence[StoredBlock]], last: int) -> lis
         for block in blocks:
             changes.setdefault(min(block.first, last + 1), Counter())[method] += 1
             changes.setdefault(min(block.last + 1, last + 1), Counter())[method] -= 1
-    tasks, present = [], Counter[str]()
+    tasks: list[Task] = []
+    present: Counter[str] = Counter()
     for first, after in pairwise(sorted(changes)):
         present.update(changes[first])
         methods = tuple(method for method in stored if not present[method])
@@ -107,7 +108,7 @@ class Scheduler:
             fitting = _BLOCK_SECONDS * count / max(outcome.seconds, 1e-6)
             rows = max(1, sum(block.most_rows for block in outcome.blocks))
             self._size = max(1, int(min(fitting, 4 * max(count, self._size), _BLOCK_ROWS / rows)))
-            self._least = max(1, int(fitting / 20))
+            self._least = max(1, int(fitting / 10))
 
     def _warm_up(self, slot: int) -> None:
         """Wait until the slot has a worker that has loaded the study."""
