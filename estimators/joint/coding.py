@@ -102,7 +102,7 @@ def learn_coding(
     if random_design.names[:1] != (INTERCEPT,) or n_random > MAX_RANDOM_EFFECTS:
         raise InputError(
             f"random must keep the intercept and add at most {MAX_RANDOM_EFFECTS - 1} functions of "
-            f"time, as in 'time' or 'ns(time, df=2)'. '{random}' gives {listing(random_design.names)}."
+            f"time, as in 'time' or 'ns(time, df=2)'. It gives {listing(random_design.names)}."
         )
     if len(marker_design.names) + len(hazard_design.names) > MAX_TERMS:
         raise InputError(f"The formulas give more than {MAX_TERMS} terms, which is the limit.")

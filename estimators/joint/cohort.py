@@ -92,7 +92,7 @@ class Cohort:
         increments = self._increments(b, times[None], None).T.copy()
         bounds = zip(np.searchsorted(times, start), np.searchsorted(times, end), strict=True)
         within = [increments[first + 1 : last + 1].sum(axis=0) for first, last in bounds]
-        return -np.expm1(-np.stack(within, axis=1))
+        return np.asarray(-np.expm1(-np.stack(within, axis=1)))
 
     def risk(
         self,

@@ -36,6 +36,7 @@ def fit_joint_model(
     baseline: str = "weibull",
     knots: Sequence[float] | None = None,
     random: str = "time",
+    competing: bool = False,
     level: float = 0.95,
 ) -> JointFit:
     """Fit a linear mixed marker and a proportional hazard that share their random effects.
@@ -62,25 +63,27 @@ def fit_joint_model(
     random
         The functions of time that get a random effect beside the intercept: ``"1"`` for none,
         ``"time"``, or two, such as ``"ns(time, df=2)"``.
+    competing
+        Whether event codes 1, 2, ... are competing causes. Each gets a hazard of the same form,
+        with its own coefficients; those of cause 2 end in ``_cause2``.
     """
     kinds = _checked_association(association)
     if baseline not in BASELINES:
         raise InputError(
             f"There is no baseline '{baseline}'. {suggestion(str(baseline), BASELINES)}"
         )
-    data = _Data.read(subjects, visits, marker, hazard, random, level)
-    event_times = data.follow_up.time[data.follow_up.event]
+    data = _Data.read(subjects, visits, marker, hazard, random, level, competing)
+    time, event = data.follow_up.time, data.follow_up.event
+    event_times = [time[event == cause] for cause in range(1, event.max(initial=1) + 1)]
+    rarest = min(event_times, key=len)
     layout = replace(
         data.layout,
         baseline=baseline,
-        knots=_knots(baseline, knots, event_times),
+        knots=_knots(baseline, knots, rarest),
         association=kinds,
+        n_causes=len(event_times),
     )
-    parameters = layout.size - layout.blocks["baseline"].start
-    few = f"{event_times.size} events for {parameters} parameters of the hazard"
-    if event_times.size < FEWEST_EVENTS * parameters:
-        raise InputError(f"Too few events: {few}. Use fewer terms, or a larger cohort.")
-    notes = [f"Only {few}: expect bias."] if event_times.size < FEW_EVENTS * parameters else []
+    notes = _check_events(layout, event_times)
     sample, to_user, shift = data.standardised(layout)
     return data.result(layout, joint_optimum(layout, sample, to_user), to_user, shift, notes)
 
@@ -93,10 +96,10 @@ def fit_mixed_model(
     The arguments are those of `fit_joint_model`. ``model.predict_marker`` gives the best linear
     unbiased predictions; the model's hazard is only the cohort's crude event rate.
     """
-    data = _Data.read(subjects, visits, marker, "1", random, level)
+    data = _Data.read(subjects, visits, marker, "1", random, level, competing=True)
     sample, to_user, shift = data.standardised(data.layout)
     optimum = marker_optimum(data.layout, sample)
-    shift[-1] = np.log(max(sample.event.sum(), 0.5) / sample.time.sum())
+    shift[-1] = np.log(max(np.count_nonzero(sample.event), 0.5) / sample.time.sum())
     fit = data.result(data.layout, optimum, to_user[:, :-1], shift, [])
     return replace(
         fit,
@@ -119,12 +122,19 @@ class _Data:
 
     @classmethod
     def read(
-        cls, subjects: Table, visits: Table, marker: str, hazard: str, random: str, level: float
+        cls,
+        subjects: Table,
+        visits: Table,
+        marker: str,
+        hazard: str,
+        random: str,
+        level: float,
+        competing: bool,
     ) -> "_Data":
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
         response, terms = split_marker(marker)
-        follow_up = read_follow_up(subjects, visits, response)
+        follow_up = read_follow_up(subjects, visits, response, competing=competing)
         coding, basis, n_random = learn_coding(
             subjects,
             follow_up.history,
@@ -155,21 +165,24 @@ class _Data:
             covariance = to_user @ optimum.point.covariance @ to_user.T
             uncertainty = Uncertainty(layout.association, covariance)
         try:
-            marker, hazard = layout.parts(vector)
+            marker, (hazard, *competing) = layout.parts(vector)
         except InputError as error:
             raise InputError(f"The fit left the range of the model. {error}") from None
         coefficients, reported = coefficient_tables(layout, vector, covariance, self.level)
+        variances = coefficients.loc[[f"D_{j}{j}" for j in range(layout.n_random)]]
+        for term in variances.index[variances["lower"] == 0]:
+            notes = [*notes, f"The variance {term} may be 0, so its limits are only rough."]
         if skipped := self.follow_up.skipped:
             notes = [*notes, f"{skipped:,} visits lack the marker and were skipped."]
         return JointFit(
-            model=JointModel(marker, hazard, coding=self.coding, uncertainty=uncertainty),
+            model=JointModel(marker, hazard, tuple(competing), self.coding, uncertainty),
             coefficients=coefficients,
             covariance=reported,
             loglik=optimum.point.loglik,
             status=optimum.status,
             message=optimum.message,
             n_subjects=self.follow_up.time.size,
-            n_events=int(self.follow_up.event.sum()),
+            n_events=int(np.count_nonzero(self.follow_up.event)),
             n_visits=self.follow_up.history.time.size,
             notes=tuple(notes),
         )
@@ -209,9 +222,23 @@ def _knots(baseline: str, given: Sequence[float] | None, event_times: Floats) ->
     knots = checked_knots(given, at_least=2 if spline else 0, from_zero=spline)
     if len(knots) > MAX_KNOTS:
         raise InputError(f"A baseline may have up to {MAX_KNOTS} knots, not {len(knots)}.")
-    counts = np.bincount(np.searchsorted(knots, event_times), minlength=len(knots) + 1)
-    for piece in range(1, len(knots)) if spline else range(len(knots) + 1):
-        if counts[piece] == 0:
-            start, end = (0, *knots, np.inf)[piece : piece + 2]
-            raise InputError(f"No event lies between {start:g} and {end:g}. Move or drop a knot.")
     return knots
+
+
+def _check_events(layout: Layout, event_times: list[Floats]) -> list[str]:
+    """Refuse a cause with too few events, overall or between two knots. Returns any notes."""
+    notes, knots = [], layout.knots
+    parameters = layout.blocks["alpha"].stop - layout.blocks["baseline"].start
+    for cause, times in enumerate(event_times, start=1):
+        events = f"events of cause {cause}" if layout.n_causes > 1 else "events"
+        few = f"{times.size} {events} for {parameters} parameters of the hazard"
+        if times.size < FEWEST_EVENTS * parameters:
+            raise InputError(f"Too few events: {few}. Use fewer terms, or a larger cohort.")
+        if times.size < FEW_EVENTS * parameters:
+            notes.append(f"Only {few}: expect bias.")
+        counts = np.bincount(np.searchsorted(knots, times), minlength=len(knots) + 1)
+        for piece in range(1, len(knots)) if layout.baseline == "spline" else range(counts.size):
+            if counts[piece] == 0:
+                start, end = (0, *knots, np.inf)[piece : piece + 2]
+                raise InputError(f"No {events} lie between {start:g} and {end:g}. Move a knot.")
+    return notes

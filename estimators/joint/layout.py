@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,8 @@ from estimators.joint.baselines import (
 from estimators.joint.cubics import Cubics, powers, steps
 from estimators.joint.parameters import Hazard, Marker
 from estimators.joint.time_basis import FormulaBasis, TimeBasis, split_term
+
+_OWN_BLOCKS = ("baseline", "gamma", "alpha")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,8 @@ class Layout:
 
     In order: ``beta``, the marker's terms; ``root``, the upper triangle of U, where D = U U';
     ``log_sigma``; ``baseline``, the coefficients of log h0; ``gamma``, the hazard's terms; and
-    ``alpha``. For a Weibull baseline, log h0 is a constant plus a coefficient times log t.
+    ``alpha``. The last three are repeated for each further cause. For a Weibull baseline, log h0
+    is a constant plus a coefficient times log t.
     """
 
     marker_name: str
@@ -55,10 +59,14 @@ class Layout:
     knots: tuple[float, ...] = ()
     hazard_terms: tuple[str, ...] = ()
     association: tuple[str, ...] = ()
+    n_causes: int = 1
 
     @classmethod
-    def of(cls, marker: Marker, hazard: Hazard, association: tuple[str, ...]) -> "Layout":
-        """The layout of an existing model."""
+    def of(
+        cls, marker: Marker, hazards: Sequence[Hazard], association: tuple[str, ...]
+    ) -> "Layout":
+        """The layout of an existing model, whose causes are alike in form."""
+        hazard = hazards[0]
         return cls(
             marker.name,
             tuple(marker.coefficients),
@@ -68,6 +76,7 @@ class Layout:
             getattr(hazard.baseline, "knots", ()),
             tuple(term for term in hazard.coefficients if term != "intercept"),
             association,
+            len(hazards),
         )
 
     @cached_property
@@ -93,7 +102,7 @@ class Layout:
 
     @cached_property
     def blocks(self) -> dict[str, slice]:
-        """Where each block lies in the vector."""
+        """Where each block lies in the vector, or in the entries of one of the `causes`."""
         sizes = {
             "beta": len(self.marker_terms),
             "root": self.triangle[0].size,
@@ -108,7 +117,14 @@ class Layout:
     @property
     def size(self) -> int:
         """The number of parameters."""
-        return int(self.blocks["alpha"].stop)
+        return int(self.causes[-1][-1]) + 1
+
+    @cached_property
+    def causes(self) -> list[Ints]:
+        """For each cause, the entries of the marker's parameters and then of its own."""
+        first, last = self.blocks["baseline"].start, self.blocks["alpha"].stop
+        own = np.arange(first, last)
+        return [np.r_[:first, own + cause * own.size] for cause in range(self.n_causes)]
 
     @property
     def constant(self) -> Floats:
@@ -123,8 +139,13 @@ class Layout:
         root[self.triangle] = vector[self.blocks["root"]]
         return root
 
-    def vector(self, marker: Marker, hazard: Hazard) -> Floats:
+    def vector(self, marker: Marker, hazards: Sequence[Hazard]) -> Floats:
         """The vector of a model."""
+        beta = [marker.coefficients[term] for term in self.marker_terms]
+        shared = [*beta, *marker.root[self.triangle], math.log(marker.sigma)]
+        return np.concatenate([shared, *map(self._hazard_vector, hazards)])
+
+    def _hazard_vector(self, hazard: Hazard) -> Floats:
         phi = hazard.coefficients.get("intercept", 0.0) * self.constant
         match hazard.baseline:
             case Weibull(shape):
@@ -135,20 +156,13 @@ class Layout:
                 phi += np.log(np.maximum(levels, np.finfo(float).tiny))
             case Spline(coefficients=coefficients):
                 phi += coefficients
-        return np.concatenate(
-            [
-                [marker.coefficients[term] for term in self.marker_terms],
-                marker.root[self.triangle],
-                [math.log(marker.sigma)],
-                phi,
-                [hazard.coefficients[term] for term in self.hazard_terms],
-                [getattr(hazard, f"alpha_{kind}") for kind in self.association],
-            ]
-        )
+        gamma = [hazard.coefficients[term] for term in self.hazard_terms]
+        alpha = [getattr(hazard, f"alpha_{kind}") for kind in self.association]
+        return np.concatenate([phi, gamma, alpha])
 
-    def parts(self, vector: Floats) -> tuple[Marker, Hazard]:
+    def parts(self, vector: Floats) -> tuple[Marker, tuple[Hazard, ...]]:
         """The model of a vector."""
-        beta, _, log_sigma, phi, gamma, alpha = (vector[s].tolist() for s in self.blocks.values())
+        beta, log_sigma = (vector[self.blocks[name]].tolist() for name in ("beta", "log_sigma"))
         root = self.root(vector)
         sd = np.linalg.norm(root, axis=1)
         unit = root / np.where(sd > 0, sd, 1)[:, None]
@@ -161,10 +175,14 @@ class Layout:
             random_correlation=correlations or 0.0,
             basis=self.basis,
         )
+        return marker, tuple(self._hazard(vector[entries]) for entries in self.causes)
+
+    def _hazard(self, vector: Floats) -> Hazard:
+        phi, gamma, alpha = (vector[self.blocks[name]].tolist() for name in _OWN_BLOCKS)
         baseline, intercept = self._baseline(phi)
         coefficients = {"intercept": intercept, **dict(zip(self.hazard_terms, gamma, strict=True))}
         alphas = {f"alpha_{kind}": a for kind, a in zip(self.association, alpha, strict=True)}
-        return marker, Hazard(baseline, coefficients, **alphas)
+        return Hazard(baseline, coefficients, **alphas)
 
     def _baseline(self, phi: list[float]) -> tuple[Baseline, float]:
         if self.baseline == "weibull":
@@ -179,7 +197,20 @@ class Layout:
 
     def reported(self, vector: Any) -> dict[str, Any]:
         """The parameters as a fit's table names and scales them. The vector may be complex."""
-        beta, _, log_sigma, phi, gamma, alpha = (vector[span] for span in self.blocks.values())
+        beta, root = vector[self.blocks["beta"]], self.root(vector)
+        covariance = root @ root.T
+        reported = {
+            **dict(zip(_labels("beta", self.marker_terms), beta, strict=True)),
+            "sigma": np.exp(vector[self.blocks["log_sigma"]][0]),
+            **{f"D_{j}{k}": covariance[j, k] for j, k in zip(*self.triangle, strict=True)},
+        }
+        for cause, entries in enumerate(self.causes):
+            own = self._reported_hazard(vector[entries])
+            reported |= {name + cause_suffix(cause): value for name, value in own.items()}
+        return reported
+
+    def _reported_hazard(self, vector: Any) -> dict[str, Any]:
+        phi, gamma, alpha = (vector[self.blocks[name]] for name in _OWN_BLOCKS)
         if self.baseline == "weibull":
             shape = phi[1] + 1
             baseline = {"gamma_intercept": phi[0] - np.log(shape), "weibull_shape": shape}
@@ -189,16 +220,16 @@ class Layout:
             baseline = {f"log_baseline_{j + 1}": value for j, value in enumerate(phi)}
         else:
             baseline = dict(zip(("gamma_intercept", "gompertz_rate"), phi, strict=False))
-        root = self.root(vector)
-        covariance = root @ root.T
         return {
-            **dict(zip(_labels("beta", self.marker_terms), beta, strict=True)),
-            "sigma": np.exp(log_sigma[0]),
-            **{f"D_{j}{k}": covariance[j, k] for j, k in zip(*self.triangle, strict=True)},
             **baseline,
             **dict(zip(_labels("gamma", self.hazard_terms), gamma, strict=True)),
             **{f"alpha_{kind}": value for kind, value in zip(self.association, alpha, strict=True)},
         }
+
+
+def cause_suffix(cause: int) -> str:
+    """What ends the names of a cause's parameters. Causes count from 0 here."""
+    return f"_cause{cause + 1}" if cause else ""
 
 
 def _labels(prefix: str, terms: tuple[str, ...]) -> list[str]:

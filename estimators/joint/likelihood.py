@@ -16,7 +16,7 @@ from itertools import product
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.joint.layout import Layout
 from estimators.joint.newton import Point
 from estimators.joint.sample import Sample, TimeRule
@@ -66,13 +66,13 @@ class MarkerPart:
 
 
 class HazardPart:
-    """The event's share of the likelihood, at given parameters."""
+    """One cause's share of the likelihood, at its entries of the parameters."""
 
-    def __init__(self, marker: MarkerPart, rule: TimeRule, theta: Floats) -> None:
+    def __init__(self, marker: MarkerPart, rule: TimeRule, theta: Floats, event: Bools) -> None:
         layout, sample = marker.layout, marker.sample
         self.marker, self.layout, self.size = marker, layout, len(sample.fy)
         self.weights, self.features = rule.nodes(sample.time)
-        self.final = rule.at(sample.time) * sample.event
+        self.final = rule.at(sample.time) * event
         # The rows of the features through which each association acts, and the baseline's.
         self.links = [
             slice(0, self.size) if kind == "value" else slice(self.size, 2 * self.size)
@@ -89,36 +89,19 @@ class HazardPart:
         self.level += np.tensordot(phi, self.features[self.baseline], 1)
         self.loading = np.tensordot(marker.root.T, self.effect[: layout.n_random], 1)
         effect = self.through_alpha(self.final)
-        self.final_level = (effect * marker.expected).sum(axis=0) + offset * sample.event
+        self.final_level = (effect * marker.expected).sum(axis=0) + offset * event
         self.final_level += phi @ self.final[self.baseline]
         self.final_loading = marker.root.T @ effect[: layout.n_random]
 
     def through_alpha(self, features: Floats) -> Floats:
         """How much the log hazard gains per unit of each trajectory coefficient."""
-        effect = self.alpha[0] * features[self.links[0]]
-        return effect + self.alpha[1] * features[self.links[1]] if len(self.links) > 1 else effect
-
-    def mode(self) -> tuple[Floats, Floats]:
-        """The mode of u given all of a subject's data, and the root of its inverse curvature."""
-        marker = self.marker
-        u, spread = marker.posterior()
-        for _ in range(60):
-            log_hazard = self.level + np.einsum("jmn,jn->mn", self.loading, u)
-            weighted = self.loading * (self.weights * np.exp(np.minimum(log_hazard, 600)))
-            slope = marker.pull + self.final_loading - weighted.sum(axis=1)
-            slope -= np.einsum("jln,ln->jn", marker.precision, u)
-            curvature = marker.precision + np.einsum("jmn,lmn->jln", weighted, self.loading)
-            spread = inverse_root(curvature)
-            step = solve(spread, slope)
-            # An exponential punishes a long step, so no log hazard may rise by more than 2.
-            rise = np.einsum("jmn,jn->mn", self.loading, step).max(axis=0)
-            u = u + step * (2 / np.maximum(rise, 2))
-            if not (step * slope).sum(axis=0).max() > 0.01:
-                break
-        return u, spread
+        effect: Floats = self.alpha[0] * features[self.links[0]]
+        if len(self.links) > 1:
+            effect += self.alpha[1] * features[self.links[1]]
+        return effect
 
     def at_nodes(self, mode: Floats, spread: Floats, grid: "Grid") -> Floats:
-        """Set the hazards at the nodes. Returns log h(T)^event - H(T), less the part linear in u."""
+        """Set the hazards at the nodes, and return log h(T)^event - H(T) but for its term in u."""
         shift = np.einsum("jmn,jln->lmn", self.loading, spread)
         centre = self.level + np.einsum("jmn,jn->mn", self.loading, mode)
         self.areas = np.exp(centre + np.tensordot(grid.outer, shift[1:], 1)) * self.weights
@@ -132,7 +115,7 @@ class HazardPart:
         return np.asarray(log_density)
 
     def fill_scores(self, coefficients: Floats, scores: Floats) -> None:
-        """Write the scores of the hazard's own parameters, at every node."""
+        """Write the scores of the cause's own parameters, at every node."""
         blocks = self.layout.blocks
         scores[blocks["baseline"]] = self.surplus[self.baseline]
         columns = self.marker.sample.hazard_columns[:, None]
@@ -156,7 +139,7 @@ class HazardPart:
         scatter = np.einsum("jlon,omn->jlmn", second, self.areas) - mass * mean[:, None] * mean
 
         # The log hazard's gradient is linear in u: its value at that mean, and its slope in u.
-        at_mean = np.empty((layout.size, *mass.shape))
+        at_mean = np.empty((blocks["alpha"].stop, *mass.shape))
         at_mean[blocks["beta"]] = (
             marker.sample.marker_columns[:, None] * self.effect[layout.functions]
         )
@@ -224,14 +207,18 @@ class Likelihood:
     def _chunk(self, sample: Sample, theta: Floats) -> tuple[float, Floats, Floats]:
         layout, blocks, grid = self.layout, self.layout.blocks, self.grid
         marker = MarkerPart(layout, sample, theta)
-        hazard = HazardPart(marker, self.rule, theta) if self.rule else None
-        mode, spread = hazard.mode() if hazard else marker.posterior()
+        hazards = [
+            HazardPart(marker, self.rule, theta[entries], sample.event == cause)
+            for cause, entries in enumerate(layout.causes, start=1)
+            if self.rule
+        ]
+        mode, spread = _mode(marker, hazards) if hazards else marker.posterior()
         u = mode[:, None] + np.matmul(grid.nodes.T, spread)
         coefficients = marker.coefficients(u)
         along, squares = marker.residuals(coefficients)
 
         log_weight = grid.log_weights[:, None] - (squares + np.einsum("jpn,jpn->pn", u, u)) / 2
-        if hazard:
+        for hazard in hazards:
             log_weight += hazard.at_nodes(mode, spread, grid)
             log_weight += np.einsum("jn,jpn->pn", hazard.final_loading, u)
         highest = log_weight.max(axis=0)
@@ -242,23 +229,44 @@ class Likelihood:
         loglik -= sample.visits.sum() * np.log(2 * math.pi * marker.variance) / 2
 
         scores = np.empty((theta.size, *weight.shape))
-        pull = along + hazard.through_alpha(hazard.surplus) if hazard else along
+        pull = sum((hazard.through_alpha(hazard.surplus) for hazard in hazards), along)
         for row, function in enumerate(layout.functions):
             np.multiply(sample.marker_columns[row], pull[function], out=scores[row])
         for row, (j, k) in enumerate(zip(*layout.triangle, strict=True), blocks["root"].start):
             np.multiply(pull[j], u[k], out=scores[row])
         scores[blocks["log_sigma"]] = squares - sample.visits
-        if hazard:
-            hazard.fill_scores(coefficients, scores)
+        for hazard, entries in zip(hazards, layout.causes, strict=False):
+            hazard.fill_scores(coefficients, scores[entries[-1] + 1 - entries.size :])
         mean = np.einsum("apn,pn->an", scores, weight)
         scores *= np.sqrt(weight)
         information = _cross(mean, mean) - _cross(scores, scores)
 
         own = slice(blocks["log_sigma"].stop)
         information[own, own] += _marker_information(marker, u, weight, along, squares)
-        if hazard:
-            information += hazard.information(u, weight)
+        for hazard, entries in zip(hazards, layout.causes, strict=False):
+            information[np.ix_(entries, entries)] += hazard.information(u, weight)
         return loglik, mean.sum(axis=1), information
+
+
+def _mode(marker: MarkerPart, hazards: list[HazardPart]) -> tuple[Floats, Floats]:
+    """The mode of u given all of a subject's data, and the root of its inverse curvature."""
+    weights = np.concatenate([hazard.weights for hazard in hazards])
+    level = np.concatenate([hazard.level for hazard in hazards])
+    loading = np.concatenate([hazard.loading for hazard in hazards], axis=1)
+    pull = sum((hazard.final_loading for hazard in hazards), marker.pull)
+    u, spread = marker.posterior()
+    for _ in range(60):
+        log_hazard = level + np.einsum("jmn,jn->mn", loading, u)
+        weighted = loading * (weights * np.exp(np.minimum(log_hazard, 600)))
+        slope = pull - weighted.sum(axis=1) - np.einsum("jln,ln->jn", marker.precision, u)
+        spread = inverse_root(marker.precision + np.einsum("jmn,lmn->jln", weighted, loading))
+        step = solve(spread, slope)
+        # An exponential punishes a long step, so no log hazard may rise by more than 2.
+        rise = np.einsum("jmn,jn->mn", loading, step).max(axis=0)
+        u = u + step * (2 / np.maximum(rise, 2))
+        if not (step * slope).sum(axis=0).max() > 0.01:
+            break
+    return u, spread
 
 
 def _cross(a: Floats, b: Floats) -> Floats:

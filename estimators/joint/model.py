@@ -1,7 +1,7 @@
 """The joint model: the simulator's truth, the result of a fit and the source of predictions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial, reduce
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from estimators.joint.parameters import Marker as Marker
 from estimators.joint.risk_integral import HazardForms
 from estimators.joint.tables import absent_columns, read_history
 from estimators.joint.time_basis import FormulaBasis, TimeBasis, split_term
+from estimators.stored import read_model_file, write_model_file
 
 # Risks are differentiated over this many standard errors of the parameters.
 DERIVATIVE_STEP = 0.05
@@ -109,6 +110,7 @@ class JointModel:
         landmarks: ArrayLike,
         horizon: ArrayLike,
         *,
+        cause: int = 1,
         level: float = 0.95,
     ) -> pd.DataFrame:
         """The risks, with confidence limits that carry the uncertainty of the parameters.
@@ -121,14 +123,14 @@ class JointModel:
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
         history = read_history(subjects, visits, self.marker.name)
-        risk = self.cohort(subjects).risk(history, landmarks, horizon)
-        layout = Layout.of(self.marker, self.hazard, self.uncertainty.association)
-        estimates = layout.vector(self.marker, self.hazard)
+        risk = self.cohort(subjects).risk(history, landmarks, horizon, cause)
+        layout = Layout.of(self.marker, self.hazards, self.uncertainty.association)
+        estimates = layout.vector(self.marker, self.hazards)
 
         def scaled_risk(vector: Floats) -> Floats:
-            marker, hazard = layout.parts(vector)
-            cohort = replace(self, marker=marker, hazard=hazard).cohort(subjects)
-            moved = cohort.risk(history, landmarks, horizon, tabulate=risk.size > 5_000)
+            marker, hazards = layout.parts(vector)
+            cohort = JointModel(marker, hazards[0], hazards[1:], self.coding).cohort(subjects)
+            moved = cohort.risk(history, landmarks, horizon, cause, tabulate=risk.size > 5_000)
             return np.log(-np.log1p(-np.clip(moved, 1e-12, 1 - 1e-12)))
 
         steps = DERIVATIVE_STEP * self.uncertainty.root().T
@@ -171,12 +173,13 @@ class JointModel:
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON."""
-        storage.write(self.to_dict(), Path(path))
+        write_model_file(self.to_dict(), Path(path))
 
     @classmethod
     def load(cls, path: str | Path) -> "JointModel":
         """Read a saved model from its file, or from the folder that holds ``model.json``."""
-        return cls.from_dict(storage.read(Path(path)))
+        file = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+        return cls.from_dict(read_model_file(file, storage.KIND, storage.FORMAT_VERSION))
 
     def _term_columns(self, table: Table, n: int) -> tuple["_Lookup", "_Lookup"]:
         """For the marker and the hazard, a function from a term to its covariate part."""

@@ -9,7 +9,7 @@ import numpy as np
 from estimators.arrays import Floats
 
 # Below this, an eigenvalue of the information's correlation form counts as 0.
-FLAT = 1e-9
+FLAT = 1e-11
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.errors import InputError, listing
-from estimators.joint.layout import Layout
+from estimators.joint.layout import Layout, cause_suffix
 from estimators.joint.likelihood import Likelihood
 from estimators.joint.newton import Point, maximise
 from estimators.joint.result import Status
@@ -44,10 +44,12 @@ def joint_optimum(layout: Layout, sample: Sample, to_user: Floats) -> Optimum:
     """Maximise at finer and finer quadrature, until a finer one changes nothing."""
     marker = fit_marker(layout, sample, 0.5)
     theta = marker.theta + marker.step * (marker.decrement < 0.5)
-    theta = np.concatenate([theta, start_hazard(layout, sample, theta)])
+    starts = [start_hazard(layout, sample, theta, c + 1) for c in range(layout.n_causes)]
+    theta = np.concatenate([theta, *starts])
     point, verified = None, False
     for nodes, fineness in RESOLUTIONS:
-        shape = max(theta[layout.blocks["baseline"]][-1] + 1, 0.05)  # used if Weibull
+        powers = [theta[entries][layout.blocks["baseline"]][-1] for entries in layout.causes]
+        shape = max(min(powers) + 1, 0.05)  # used if the baseline is Weibull
         likelihood = Likelihood(layout, sample, nodes, TimeRule(layout, fineness, shape))
         first = likelihood(theta)
         if not first.finite:
@@ -76,42 +78,41 @@ def _agree(finer: Point, coarser: Point, sample: Sample) -> bool:
     return finer.decrement < AGREEMENT**2 and gap < allowed
 
 
-def _stride(layout: Layout, sample: Sample, point: Point) -> float:
-    """How far Newton's step moves the log hazard, through the covariates."""
-    moved = point.step[layout.blocks["gamma"]] @ sample.hazard_columns
-    return float(np.ptp(moved))
+def _strides(layout: Layout, sample: Sample, point: Point) -> Floats:
+    """How far Newton's step moves each cause's log hazard, through the covariates."""
+    steps = np.array([point.step[entries][layout.blocks["gamma"]] for entries in layout.causes])
+    return np.asarray(np.ptp(steps @ sample.hazard_columns, axis=1))
 
 
 def _settled(layout: Layout, sample: Sample, point: Point) -> bool:
     """At a finite maximum steps shrink with the gradient; toward an infinite one they do not."""
-    short = _stride(layout, sample, point) < 0.05
-    return point.decrement < (TOLERANCE if short else TOLERANCE**2)
+    short = _strides(layout, sample, point).max() < 0.05
+    return point.decrement < (TOLERANCE if short else TOLERANCE / 100)
 
 
 def _unidentified(layout: Layout, sample: Sample, point: Point, to_user: Floats) -> str:
-    """Why the data cannot determine the hazard's parameters, if that is so."""
-    blocks = layout.blocks
-    if point.decrement < TOLERANCE and _stride(layout, sample, point) > 0.5:
-        # Standardised columns are those of the user times this triangle's inverse.
-        gamma = blocks["gamma"]
-        spread = np.linalg.norm(np.linalg.inv(to_user[gamma, gamma]), axis=0)
-        pace = np.abs(to_user[gamma, gamma] @ point.step[gamma]) * spread
-        terms = np.array(layout.hazard_terms)[pace > pace.max() / 10]
-        return (
-            f"The coefficient of {listing(terms)} tends to infinity: it separates the subjects "
-            "with an event from the rest. Remove the term, or merge its levels."
-        )
-    marker_sd = np.sqrt(
-        sample.yy.sum() / sample.visits.sum() - (sample.fy[0].sum() / sample.visits.sum()) ** 2
-    )
+    """Why the data cannot determine a hazard's parameters, if that is so."""
+    gamma, visits = layout.blocks["gamma"], sample.visits.sum()
+    marker_sd = np.sqrt(sample.yy.sum() / visits - (sample.fy[0].sum() / visits) ** 2)
     scales = {"value": marker_sd, "slope": marker_sd / sample.time.mean()}
-    se = np.sqrt(np.diag(point.covariance))[blocks["alpha"]]
-    for kind, error in zip(layout.association, se, strict=True):
-        if error * scales[kind] > RUNAWAY:
+    strides, se = _strides(layout, sample, point), np.sqrt(np.diag(point.covariance))
+    for cause, entries in enumerate(layout.causes):
+        suffix = cause_suffix(cause)
+        if point.decrement < TOLERANCE and strides[cause] > 0.5:
+            sd = np.linalg.norm(np.linalg.inv(to_user[gamma, gamma]), axis=0)  # of the user's terms
+            pace = np.abs(to_user[gamma, gamma] @ point.step[entries][gamma]) * sd
+            terms = np.array(layout.hazard_terms)[pace > pace.max() / 10]
             return (
-                f"alpha_{kind} cannot be estimated: the marker's {kind} hardly varies between "
-                f"subjects, or there are too few events. Leave '{kind}' out of association."
+                f"{listing(f'gamma_{term}{suffix}' for term in terms)} tends to infinity: the term "
+                "separates subjects with an event from the rest. Remove it, or merge its levels."
             )
+        errors = se[entries][layout.blocks["alpha"]]
+        for kind, error in zip(layout.association, errors, strict=True):
+            if error * scales[kind] > RUNAWAY:
+                return (
+                    f"alpha_{kind}{suffix} cannot be estimated: the marker's {kind} hardly varies "
+                    f"between subjects, or events are too few. Leave '{kind}' out of association."
+                )
     return ""
 
 

@@ -70,7 +70,7 @@ class Marker:
             if rest[j, j] > 1e-14:
                 root[: j + 1, j] = rest[: j + 1, j] / math.sqrt(rest[j, j])
                 rest -= np.outer(root[:, j], root[:, j])
-        return root * np.array(self.random_sd)[:, None]
+        return np.asarray(root * np.array(self.random_sd)[:, None])
 
     def random_effects(self, normals: Floats) -> Floats:
         """Turn subjects x effects standard normal draws into random effects."""

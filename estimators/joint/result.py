@@ -15,7 +15,8 @@ from estimators.joint.model import JointModel
 
 Status = Literal["converged", "boundary", "unidentified", "not converged"]
 
-_POSITIVE = ("sigma", "weibull_shape", "level_", "D_00", "D_11", "D_22")
+_POSITIVE = ("sigma", "weibull_shape", "level_")
+_VARIANCES = ("D_00", "D_11", "D_22")
 _TESTED = ("beta_", "gamma_", "alpha_", "gompertz_rate")
 
 
@@ -95,7 +96,8 @@ def coefficient_tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The reported parameters with their Wald inference, and their covariance.
 
-    Limits for a parameter that must be positive are found on the log scale.
+    Limits for a variance are found for its square root, and those for any other parameter that
+    must be positive on the log scale.
     """
     with np.errstate(all="ignore"):  # a piecewise level can lie beyond the range of a float
         reported = layout.reported(vector)
@@ -111,12 +113,18 @@ def coefficient_tables(
         se = np.sqrt(np.diag(covariance))
         margin = ndtri((1 + level) / 2) * se
         positive = np.array([term.startswith(_POSITIVE) for term in reported])
-        tested = [term.startswith(_TESTED) and term != "gamma_intercept" for term in reported]
+        tested = [
+            term.startswith(_TESTED) and not term.startswith("gamma_intercept") for term in reported
+        ]
+        either_way = np.array([[-1], [1]]) * margin
+        limits = np.where(positive, estimate * np.exp(either_way / estimate), estimate + either_way)
+        as_sd = estimate * np.maximum(1 + either_way / estimate / 2, 0) ** 2
+        limits = np.where(terms.isin(_VARIANCES), as_sd, limits)
         columns = {
             "estimate": estimate,
             "se": se,
-            "lower": np.where(positive, estimate * np.exp(-margin / estimate), estimate - margin),
-            "upper": np.where(positive, estimate * np.exp(margin / estimate), estimate + margin),
+            "lower": limits[0],
+            "upper": limits[1],
             "p_value": np.where(tested, 2 * ndtr(-np.abs(estimate / se)), np.nan),
         }
     return pd.DataFrame(columns, index=terms), pd.DataFrame(covariance, terms, terms)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints
+from estimators.arrays import Floats
 from estimators.compiled import kernel, vector_kernel
 from estimators.errors import InputError
 from estimators.joint.hazard_integral import gauss_rules

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Ints
 from estimators.errors import InputError, listing
 from estimators.joint.hazard_integral import gauss_rules
 from estimators.joint.layout import Layout
@@ -26,7 +26,7 @@ class Sample:
     marker_columns: Floats
     hazard_columns: Floats
     time: Floats
-    event: Floats
+    event: Ints
 
     def part(self, rows: slice) -> "Sample":
         """Some of the subjects."""
@@ -56,6 +56,8 @@ def standardise(
     matrix[blocks["baseline"], blocks["gamma"]] = np.outer(layout.constant, to_user[0, 1:])
     if "value" in layout.association:  # it comes first
         matrix[blocks["baseline"], blocks["alpha"].start] = -centre * layout.constant
+    for entries in layout.causes[1:]:
+        matrix[np.ix_(entries, entries)] = matrix[: entries.size, : entries.size]
 
     order = np.argsort(follow_up.time, kind="stable")
     owner = np.argsort(order)[history.subject]
@@ -72,7 +74,7 @@ def standardise(
         marker_columns=np.take(in_marker, order, axis=1),
         hazard_columns=np.take(columns[1:], order, axis=1),
         time=follow_up.time[order],
-        event=follow_up.event[order].astype(float),
+        event=follow_up.event[order],
     )
     return sample, matrix, shift
 
@@ -88,7 +90,7 @@ def orthonormal(rows: Floats, names: np.ndarray) -> tuple[Floats, Floats]:
         first = redundant.argmax()
         others = f", or collinear with {listing(names[:first])}" if first else ""
         raise InputError(f"The term '{names[first]}' is constant{others}. Remove it.")
-    to_original = np.linalg.inv(triangle)
+    to_original = np.asarray(np.linalg.inv(triangle), dtype=float)
     return to_original.T @ rows, to_original
 
 

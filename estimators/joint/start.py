@@ -67,13 +67,13 @@ def _normal_equations(
     return gram, (columns * fy[functions]).sum(axis=1)
 
 
-def start_hazard(layout: Layout, sample: Sample, marker_theta: Floats) -> Floats:
-    """The hazard's parameters, treating the predicted trajectories as known."""
-    stride = min(sample.time.size // MOST_SUBJECTS, int(sample.event.sum()) // 1_000)
+def start_hazard(layout: Layout, sample: Sample, marker_theta: Floats, cause: int) -> Floats:
+    """One cause's parameters, treating the predicted trajectories as known."""
+    stride = min(sample.time.size // MOST_SUBJECTS, int((sample.event == cause).sum()) // 1_000)
     sample = sample.part(slice(None, None, max(stride, 1)))
     marker = MarkerPart(layout, sample, marker_theta)
     coefficients = marker.coefficients(marker.posterior()[0][:, None])
-    rule, size = TimeRule(layout, 0.75), len(coefficients)
+    rule, size, event = TimeRule(layout, 0.75), len(coefficients), sample.event == cause
 
     def design(features: Floats) -> Floats:
         links = {"value": features[:size], "slope": features[size : 2 * size]}
@@ -83,7 +83,7 @@ def start_hazard(layout: Layout, sample: Sample, marker_theta: Floats) -> Floats
 
     weights, features = rule.nodes(sample.time)
     x, exposure = design(features)[:, weights > 0], weights[weights > 0]
-    observed = design(rule.at(sample.time)[:, None])[:, 0] @ sample.event
+    observed = design(rule.at(sample.time)[:, None])[:, 0] @ event
 
     def poisson(theta: Floats) -> Point:
         with np.errstate(all="ignore"):
@@ -92,7 +92,7 @@ def start_hazard(layout: Layout, sample: Sample, marker_theta: Floats) -> Floats
             return Point(theta, loglik, observed - x @ expected, (x * expected) @ x.T)
 
     theta = np.zeros(len(x))
-    theta[: layout.constant.size] = layout.constant * np.log(sample.event.sum() / exposure.sum())
+    theta[: layout.constant.size] = layout.constant * np.log(event.sum() / exposure.sum())
     best = maximise(poisson, poisson(theta), lambda point: point.decrement < 0.5, 15)
     return best.theta
 

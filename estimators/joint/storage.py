@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from estimators.joint.layout import Layout, Uncertainty
 from estimators.joint.parameters import Hazard, Marker
 from estimators.joint.time_basis import FormulaBasis, TimeBasis
 
+KIND = "joint"
 FORMAT_VERSION = 1
 
 Parts = tuple[Marker, tuple[Hazard, ...], Coding | None, Uncertainty | None]
@@ -29,7 +29,7 @@ def describe(
     """The parts of a model as plain values."""
     kinds = {kind: name for name, kind in BASELINES.items()}
     stored = {
-        "model": "joint",
+        "model": KIND,
         "format_version": FORMAT_VERSION,
         "marker": asdict(marker),
         "hazards": [
@@ -49,13 +49,6 @@ def describe(
 
 def restore(stored: Any) -> Parts:
     """The parts that `describe` described, checked."""
-    if not isinstance(stored, dict) or stored.get("model") != "joint":
-        raise InputError("This is not a saved joint model. `simstudy fit model=joint` makes one.")
-    if stored.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"The model has format version {stored.get('format_version')}, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade simstudy."
-        )
     try:
         return _parts(stored)
     except InputError:
@@ -86,26 +79,8 @@ def _parts(stored: dict[str, Any]) -> Parts:
     if "uncertainty" in stored:
         covariance = np.array(stored["uncertainty"]["covariance"], dtype=float)
         uncertainty = Uncertainty(tuple(stored["uncertainty"]["association"]), covariance)
-        size = (
-            Layout.of(marker, hazards[0], uncertainty.association).vector(marker, hazards[0]).size
-        )
+        size = Layout.of(marker, hazards, uncertainty.association).vector(marker, hazards).size
         usable = covariance.shape == (size, size) and np.isfinite(covariance).all()
         if not (usable and (np.diag(covariance) > 0).all()):
             raise ValueError("its covariance is not that of its parameters")
     return marker, tuple(hazards), coding, uncertainty
-
-
-def write(stored: dict[str, Any], path: Path) -> None:
-    """Save as readable JSON."""
-    path.write_text(json.dumps(stored, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-def read(path: Path) -> Any:
-    """The JSON in a file, or in a folder's ``model.json``."""
-    path = path / "model.json" if path.is_dir() else path
-    try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot open the model '{path}': {error.strerror}.") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"'{path}' is not a saved model: it is not JSON.") from None

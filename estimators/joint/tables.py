@@ -12,20 +12,27 @@ from estimators.errors import InputError, listing, refuse, suggestion
 from estimators.formulas import evaluate_expression, expression_variables
 from estimators.joint.history import SAME_TIME, History
 
+MAX_CAUSES = 9
+
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
     """Checked outcomes and marker histories, in the order of the subjects table."""
 
     time: Floats
-    event: Bools
+    event: Ints
     history: History
     skipped: int
     """Visits at which the marker is missing."""
 
 
-def read_follow_up(subjects: Table, visits: Table, marker: str) -> FollowUp:
-    """Check the tables for a fit, listing all problems at once, and join them by id."""
+def read_follow_up(
+    subjects: Table, visits: Table, marker: str, *, competing: bool = False
+) -> FollowUp:
+    """Check the tables for a fit, listing all problems at once, and join them by id.
+
+    Event codes are 0 and 1, or with `competing` 0, 1, 2, ...
+    """
     refuse(
         absent_columns(subjects, "subjects", ["id", "time", "event"])
         + absent_columns(visits, "visits", ["id", "time", *marker_columns(marker, visits)])
@@ -34,27 +41,32 @@ def read_follow_up(subjects: Table, visits: Table, marker: str) -> FollowUp:
     owner, when = match_ids(subjects, visits), _numbers(visits, "visits", "time")
     value = marker_values(marker, visits)
     late = (owner >= 0) & (when > np.append(time, np.inf)[owner] * (1 + SAME_TIME))
-    problems = _row_problems(
-        ("subjects: time is missing or negative in {}.", ~(time >= 0)),
-        ("subjects: event is missing in {}.", np.isnan(event)),
-        (
-            "subjects: event is neither 0 (censored) nor 1 in {}. If it is coded 1/2, subtract 1. "
-            "If 2 is another cause, combine the causes: the fit models one kind of event.",
-            ~np.isin(event, (0, 1)) & ~np.isnan(event),
-        ),
-        ("subjects: an event at time 0 in {}. Events need a positive time.", (time == 0) & (event == 1)),
-        ("visits: the id is not among the subjects in {}. Remove those visits.", owner < 0),
-        ("visits: time is missing or negative in {}.", ~(when >= 0)),
-        (
-            "visits: the visit is after the end of its subject's follow-up in {}. "
-            "Check that both tables use one unit of time, or remove those visits.",
-            late,
-        ),
-    )  # fmt: skip
-    refuse(problems)
+    if competing:
+        wrong_code = f"event is not a whole number from 0 to {MAX_CAUSES} in {{}}."
+    else:
+        wrong_code = (
+            "event is neither 0 (censored) nor 1 in {}. If it is coded 1/2, subtract 1. "
+            "If the codes are competing causes, set competing to true."
+        )
+    in_subjects = {
+        "time is missing or negative in {}.": ~(time >= 0),
+        "event is missing in {}.": np.isnan(event),
+        wrong_code: ~np.isin(event, range(MAX_CAUSES + 1 if competing else 2)) & ~np.isnan(event),
+        "an event at time 0 in {}. Events need a positive time.": (time == 0) & (event > 0),
+    }
+    in_visits = {
+        "the id is not among the subjects in {}. Remove those visits.": owner < 0,
+        "time is missing or negative in {}.": ~(when >= 0),
+        "a visit is after the end of its subject's follow-up in {}. "
+        "Check that both tables use one unit of time, or remove those visits.": late,
+    }
+    refuse(
+        _row_problems(subjects, "subjects", in_subjects)
+        + _row_problems(visits, "visits", in_visits)
+    )
     seen = ~np.isnan(value)
     history = History.from_long(owner[seen], when[seen], value[seen], time.size)
-    return FollowUp(time, event == 1, history, int((~seen).sum()))
+    return FollowUp(time, event.astype(np.int64), history, int((~seen).sum()))
 
 
 def read_history(subjects: Table, visits: Table, marker: str) -> History:
@@ -66,26 +78,24 @@ def read_history(subjects: Table, visits: Table, marker: str) -> History:
     owner, when = match_ids(subjects, visits), _numbers(visits, "visits", "time")
     value = marker_values(marker, visits)
     seen = (owner >= 0) & ~np.isnan(value)
-    refuse(_row_problems(("visits: time is missing or negative in {}.", seen & ~(when >= 0))))
+    untimed = {"time is missing or negative in {}.": seen & ~(when >= 0)}
+    refuse(_row_problems(visits, "visits", untimed))
     return History.from_long(owner[seen], when[seen], value[seen], row_count(subjects))
 
 
 def match_ids(subjects: Table, visits: Table) -> Ints:
     """Each visit's row in `subjects`, or -1. Ids are compared as text: 7 is "7", but not "007"."""
     own, wanted = column(subjects, "id"), column(visits, "id")
-    refuse(
-        _row_problems(
-            ("subjects: id is missing in {}.", np.asarray(pd.isna(own))),
-            ("visits: id is missing in {}.", np.asarray(pd.isna(wanted))),
-        )
-    )
+    unnamed = {"subjects": np.asarray(pd.isna(own)), "visits": np.asarray(pd.isna(wanted))}
+    refuse([f"{k}: id is missing in {row_listing(v)}." for k, v in unnamed.items() if v.any()])
     codes, wanted = pd.factorize(wanted)
     if not (is_numeric(own) and is_numeric(wanted)):
         own, wanted = _as_text(own), _as_text(wanted)
     index = pd.Index(own)
     if not index.is_unique:
-        rows = row_listing(index.duplicated(keep=False))
-        raise InputError(f"subjects: an id is repeated in {rows}. Give one row per subject.")
+        repeated = index.duplicated(keep=False)
+        message = "an id is repeated in {}. Give one row per subject."
+        refuse(_row_problems(subjects, "subjects", {message: repeated}))
     found = index.get_indexer(wanted)
     if (found < 0).any():
         _refuse_respelt(index.delete(found[found >= 0]), wanted[found < 0])
@@ -127,8 +137,16 @@ def _numbers(table: Table, label: str, name: str) -> Floats:
         raise InputError(f"{label}: {error}") from None
 
 
-def _row_problems(*checks: tuple[str, Bools]) -> list[str]:
-    return [message.format(row_listing(rows)) for message, rows in checks if rows.any()]
+def _row_problems(table: Table, label: str, checks: dict[str, Bools]) -> list[str]:
+    """The message of each check that marks a row, with the rows and their ids in place of {}."""
+    return [
+        f"{label}: "
+        + message.format(
+            f"{row_listing(rows)} (id {listing(pd.unique(column(table, 'id')[rows]))})"
+        )
+        for message, rows in checks.items()
+        if rows.any()
+    ]
 
 
 def _as_text(ids: Any) -> Any:
