@@ -1,0 +1,1 @@
+"""The Cox model for counting processes: fits, predictions, diagnostics and selection."""

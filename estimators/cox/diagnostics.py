@@ -1,0 +1,128 @@
+"""Residuals and the test of proportional hazards."""
+
+from dataclasses import replace
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from estimators.arrays import Floats
+from estimators.cox.curves import event_counts
+from estimators.cox.follow_up import just_after
+from estimators.cox.risk_sets import RiskSets
+from estimators.cox.solve import CoxSolution
+from estimators.cox.tables import chi_squared_table, quadratic_form
+from estimators.errors import InputError, suggestion
+
+ResidualKind = Literal[
+    "martingale", "deviance", "score", "dfbeta", "schoenfeld", "scaled_schoenfeld"
+]
+TimeTransform = Literal["km", "identity", "rank", "log"]
+
+
+def residuals(solution: CoxSolution, kind: ResidualKind) -> Floats:
+    """Residuals by row, or for the Schoenfeld kinds by step. Only ``dfbeta`` is weighted."""
+    point, x, event = solution.point, solution.x.values, solution.sets.rows.event
+    expected = point.risk * point.cumulative_hazard
+    match kind:
+        case "martingale":
+            return event - expected
+        case "deviance":
+            half_deviance = expected - event - np.log(np.where(event, expected, 1.0))
+            return np.asarray(np.sign(event - expected) * np.sqrt(2 * half_deviance.clip(min=0)))
+        case "score":
+            return point.score_residuals(x).T
+        case "dfbeta":
+            return solution.influence.copy()
+        case "schoenfeld":
+            return point.schoenfeld_residuals(x).T
+        case "scaled_schoenfeld":
+            scaled = event.sum() * point.schoenfeld_residuals(x).T @ solution.model_covariance
+            return np.asarray(solution.beta + scaled)
+    raise InputError(
+        f"No residuals are called '{kind}'. {suggestion(kind, get_args(ResidualKind))}"
+    )
+
+
+def transformed_times(sets: RiskSets, transform: TimeTransform) -> Floats:
+    """The time of each step, on the scale against which a trend is tested."""
+    times = sets.by_step(sets.times)
+    match transform:
+        case "identity":
+            return times
+        case "log":
+            if times.min() <= 0:
+                raise InputError("The log transform needs positive event times. Use 'km'.")
+            return np.log(times)
+        case "rank":  # among all rows' stop times, ties sharing their mean rank
+            stops = np.sort(sets.rows.stop)
+            below, up_to = (
+                np.searchsorted(stops, times),
+                np.searchsorted(stops, just_after(times), "right"),
+            )
+            return (below + 1 + up_to) / 2
+        case "km":  # one minus the pooled, unweighted Kaplan-Meier curve just before the time
+            pooled = sets
+            if sets.rows.strata is not None or sets.rows.weights is not None:
+                pooled = RiskSets.of(replace(sets.rows, strata=None, weights=None))
+            at_risk, events = event_counts(pooled)
+            before = np.append(1.0, np.cumprod(1 - events / at_risk))
+            return np.asarray(1 - before[pooled.ranges.last[sets.event_rows] - 1])
+    known = get_args(TimeTransform)
+    raise InputError(f"No time transform is called '{transform}'. {suggestion(transform, known)}")
+
+
+def proportional_hazards_test(
+    solution: CoxSolution, directions: dict[str, Floats], transform: TimeTransform
+) -> pd.DataFrame:
+    """The score test for adding g(t) x to the fit (Grambsch and Therneau 1994).
+
+    ``directions`` holds, for each term, the combinations of covariates whose trend is tested.
+    With clusters the statistic still uses the model's variance, as R's ``cox.zph`` does.
+    """
+    if not directions:
+        raise InputError("A model without covariates has no proportional hazards to test.")
+    sets, point, x = solution.sets, solution.point, solution.x.values
+    g = transformed_times(sets, transform)
+    if g.min() == g.max():
+        raise InputError("Proportional hazards cannot be tested when all events share one time.")
+    g = (g - g.mean()) / g.std()
+    score = point.schoenfeld_residuals(x) @ (g * sets.row_weights[sets.event_rows])
+    mixed = point.information(x, g)
+    variance = point.information(x, g**2) - mixed @ solution.model_covariance @ mixed
+    directions = directions | {"GLOBAL": np.vstack(list(directions.values()))}
+    chisq = [quadratic_form(d @ score, d @ variance @ d.T) for d in directions.values()]
+    return chi_squared_table(list(directions), chisq, [len(d) for d in directions.values()])
+
+
+def lowess(x: Floats, y: Floats, *, span: float = 0.6, points: int = 200) -> pd.DataFrame:
+    """Cleveland's local linear smoother with tricube weights and no robustness steps.
+
+    It is evaluated at the distinct values of ``x``, or at ``points`` of them if there are more.
+    """
+    if not 0 < span <= 1:
+        raise InputError(f"span is the share of rows in each local fit, up to 1, not {span}.")
+    order = np.argsort(x)
+    x, y = x[order], y[order]
+    grid = np.unique(x)
+    if grid.size > points:
+        grid = grid[np.linspace(0, grid.size - 1, points).round().astype(int)]
+    size = min(x.size, max(2, int(span * x.size + 1e-7)))
+    lefts = np.searchsorted((x[: x.size - size] + x[size:]) / 2, grid)
+    fitted = np.empty(grid.size)
+    for k, (at, left) in enumerate(zip(grid, lefts, strict=True)):
+        radius = max(at - x[left], x[left + size - 1] - at)
+        if radius == 0:  # one value fills the window
+            fitted[k] = y[x == at].mean()
+            continue
+        u, near = (x[left : left + size] - at) / radius, y[left : left + size]
+        distance = np.abs(u)
+        weights = 1 - distance * distance * distance
+        weights *= weights * weights
+        weights[distance > 0.999], weights[distance <= 0.001] = 0.0, 1.0  # Cleveland's cut-offs
+        weights /= weights.sum()
+        middle = weights @ u
+        tilt = weights * (u - middle)
+        spread = tilt @ u
+        fitted[k] = weights @ near - (middle * (tilt @ near) / spread if spread > 1e-12 else 0.0)
+    return pd.DataFrame({"x": grid, "smooth": fitted})
