@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import yaml
 from threadpoolctl import threadpool_limits
 
@@ -26,7 +27,7 @@ from simstudy.runner.resume import changes, data_changes, identify
 from simstudy.runner.study import Study
 from simstudy.storage.columns import in_order
 from simstudy.storage.folder import CONFIG
-from simstudy.storage.runs import read_record
+from simstudy.storage.runs import RunRecord, open_blocks, read_record
 
 _NEVER_OWN = ("__main__", "simstudy", "estimators")
 _SHIPPED = ("simstudy.scenarios.", "simstudy.experiments.")
@@ -69,29 +70,55 @@ def replay(
     if replicate < 1:
         raise InputError("Replicates count from 1.")
     if isinstance(source, Study):
-        job = prepare_job(source, None)
-    else:
-        job = prepare_job(_stored_study(Path(source), study, trust), Path(source))
+        return _draw(source, None, replicate)
+    folder = Path(source)
+    stored = read_record(folder)
+    study = study or _stored_study(folder, trust)
+    now = identify(study).record
+    again = _draw(study, folder, replicate)
+    # After an upgrade or an edit the data may well be the same: stored results can vouch for them.
+    if (differences := data_changes(stored, now)) and not _reproduces(again, folder, stored):
+        raise InputError(f"The stored data cannot be drawn again: {listing(differences)}.")
+    for method in stored.methods.keys() & now.methods.keys():
+        if differences := changes(stored.methods[method], now.methods[method]):
+            warnings.warn(f"Method '{method}' differs: {listing(differences)}.", stacklevel=2)
+    return again
+
+
+def _draw(study: Study, folder: Path | None, replicate: int) -> Replay:
+    job = prepare_job(study, folder)
     with threadpool_limits(1):
         return Replay(replicate, job.draw(replicate), job)
 
 
-def _stored_study(folder: Path, study: Study | None, trust: bool) -> Study:
-    stored = read_record(folder)
-    if study is None:
+def _reproduces(again: Replay, folder: Path, record: RunRecord) -> bool:
+    """Whether the methods that have stored results for this replicate give them again."""
+    chunks = open_blocks(folder, record, again.replicate).chunks()
+    rows = [chunk.filter(pc.equal(chunk["replicate"], again.replicate)) for chunk in chunks]
+    if not rows or not len(rows[-1]):
+        return False
+    for method, stored in rows[-1].to_pandas().groupby("method"):
+        now = (
+            again.run(method)
+            .select_dtypes("number")
+            .reindex(columns=stored.select_dtypes("number").columns)
+        )
+        if now.shape[0] != len(stored) or not np.allclose(now, stored[now.columns], 1e-10, 0, True):
+            return False
+    return True
+
+
+def _stored_study(folder: Path, trust: bool) -> Study:
+    try:
         config = yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))
-        if "_target_" not in config["experiment"]:
-            raise InputError(f"{folder} was run from Python: use replay(folder, n, study=...).")
-        if str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))
-        study = build_study(config, find=locate if trust else partial(_locate_safely, folder))
-    now = identify(study).record
-    if differences := data_changes(stored, now):
-        raise InputError(f"The stored data cannot be drawn again: {listing(differences)}.")
-    for method in stored.methods.keys() & now.methods.keys():
-        if differences := changes(stored.methods[method], now.methods[method]):
-            warnings.warn(f"Method '{method}' differs: {listing(differences)}.", stacklevel=3)
-    return study
+        from_python = "_target_" not in config["experiment"]
+    except (yaml.YAMLError, TypeError, KeyError) as error:
+        raise InputError(f"{folder / CONFIG} is damaged: it names no experiment.") from error
+    if from_python:
+        raise InputError(f"{folder} was run from Python: use replay(folder, n, study=...).")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return build_study(config, find=locate if trust else partial(_locate_safely, folder))
 
 
 def _locate_safely(folder: Path, target: str) -> Any:

@@ -74,7 +74,7 @@ class StudyResult:
 
     def overview(self) -> pd.DataFrame:
         """The main measures as text, one row per method and estimand or curve."""
-        return overview(self.summary, self.keys, self.axis)
+        return overview(self.summary, self.keys, self.axis)[0]
 
     def __repr__(self) -> str:
         return str(self.overview().to_string(index=False))
@@ -185,7 +185,7 @@ class SweepResult:
 
     def overview(self) -> pd.DataFrame:
         """The main measures as text, one row per cell, method and estimand or curve."""
-        return overview(self.summary, self.keys, self.axis, self.factors)
+        return overview(self.summary, self.keys, self.axis, self.factors)[0]
 
     __repr__ = StudyResult.__repr__
     _repr_html_ = StudyResult._repr_html_

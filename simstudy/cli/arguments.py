@@ -97,6 +97,10 @@ def group_key(key: str, folders: tuple[Path, ...]) -> str:
 
 def _as_meant(text: str, multirun: bool, folders: tuple[Path, ...]) -> str:
     key, equals, value = text.partition("=")
+    parent, _, term = key.rpartition(".")
+    if parent and ":" in term:  # Hydra takes a name such as time:age only inside a mapping
+        term = term.replace(":", r"\:")
+        key, value = parent, ",".join(f"{{{term}:{item}}}" for item in value.split(","))
     if re.fullmatch(r"[\w,.-]+", value):
         key = group_key(key, folders)
     if key.partition(".")[0] in _OPEN_MAPPINGS and "." in key:

@@ -1,13 +1,14 @@
 """A study's results in the terminal."""
 
-from simstudy.report.overview import READING, cautions
+from simstudy.report.overview import cautions, overview
 from simstudy.report.terminal import print_note, print_table
 from simstudy.results import StudyResult, SweepResult
 
 
 def show_result(result: StudyResult | SweepResult) -> None:
     """Print the main measures, and then whatever went wrong."""
-    print_table(result.overview(), READING[result.axis is not None].format(axis=result.axis))
+    factors = result.factors if isinstance(result, SweepResult) else []
+    print_table(*overview(result.summary, result.keys, result.axis, factors))
     for line in cautions(result.failures, result.warnings):
         print_note(line)
     if isinstance(result, SweepResult):

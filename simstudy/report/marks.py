@@ -28,13 +28,21 @@ def facets(
     layout.setdefault("height", 2.2 if len(shown) > 3 else 3.0)
     figure, axes = panels(len(shown), **layout)
     for panel, (title, _) in zip(axes, shown, strict=True):
-        panel.set_title(textwrap.fill(str(title), int(12.5 * layout["width"])))
+        whole = str(title).replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+        panel.set_title(textwrap.fill(whole, int(12 * layout["width"]), break_long_words=False))
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if len(groups) > most:
-        note = f"The first {most} of {len(groups)} panels"
-        figure.text(1, 0, note, ha="right", va="bottom", color=GREY, size="small")
+    note_omitted(figure, panels=(most, len(groups)))
     return figure, [(panel, part) for panel, (_, part) in zip(axes, shown, strict=True)]
+
+
+def note_omitted(figure: Figure, **counts: tuple[int, int]) -> None:
+    """Say so where a figure shows only the first so many of its panels, rows or columns."""
+    cut = [f"{most} of {total} {name}" for name, (most, total) in counts.items() if total > most]
+    if cut:
+        note = f"The first {' and '.join(cut)}"
+        right = any(text.get_text().startswith("The first") for text in figure.texts)
+        figure.text(right, 0, note, ha="right" if right else "left", va="bottom", color=GREY)
 
 
 def finish(figure: Figure, x: str, y: str) -> Figure:
@@ -50,7 +58,7 @@ def by_method(
 ) -> Iterator[tuple[pd.DataFrame, dict[str, Any], float]]:
     """Each method's rows, its style, and an offset between -1/2 and 1/2 that keeps it apart."""
     colour, marker = colours(view.methods), markers(view.methods)
-    groups = list(rows.groupby("method", sort=False))
+    groups = sorted(rows.groupby("method"), key=lambda group: view.methods.index(group[0]))
     for place, (method, part) in enumerate(groups):
         style = {"color": colour[method], "marker": marker[method], "label": method}
         # Earlier methods are drawn larger, so that they show where results coincide.

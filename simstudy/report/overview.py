@@ -9,10 +9,7 @@ from estimators.errors import listing
 from simstudy.report.cells import exact, show
 from simstudy.report.measures import LABELS, label, scale, shown
 
-READING = (
-    "Performance, with Monte Carlo SEs in brackets",
-    "Performance by curve, with Monte Carlo SEs in brackets; ranges are over {axis}s",
-)
+_MOST_ROWS = 45
 
 
 def varying(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
@@ -85,8 +82,11 @@ def _cell(measure: str, values: np.ndarray, mcses: np.ndarray, degenerate: np.nd
 
 def overview(
     summary: pd.DataFrame, keys: Sequence[str], axis: str | None, factors: Sequence[str] = ()
-) -> pd.DataFrame:
-    """The main measures, one row per method and estimand, or per method and curve."""
+) -> tuple[pd.DataFrame, str]:
+    """The main measures, one row per method and estimand or curve; and how to read them.
+
+    A sweep with too many such rows gets one per cell and method.
+    """
     if axis is None:
         measures = ["bias", "empirical_se", "model_se", "coverage", "rejection_rate"]
         measures += further_measures(summary)[:3]
@@ -97,7 +97,16 @@ def overview(
         # An average over the axis is an estimand of its own, and no point of its curve.
         summary = summary[~along | summary[axis].notna() | summary["measure"].isin(measures[2:])]
     named = varying(summary, [key for key in keys if key != axis])
-    return wide(summary, [*factors, *named, "method"], measures)
+    pooled = varying(summary, [axis] if axis else [])
+    if (
+        factors
+        and named
+        and len(summary.drop_duplicates([*factors, *named, "method"])) > _MOST_ROWS
+    ):
+        pooled, named = [*named, *pooled], []
+    ranges = f"; ranges are over {listing(pooled)}" if pooled else ""
+    caption = f"Performance, with Monte Carlo SEs in brackets{ranges}"
+    return wide(summary, [*factors, *named, "method"], measures), caption
 
 
 def cautions(failures: pd.DataFrame, warnings: pd.DataFrame) -> list[str]:

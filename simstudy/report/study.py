@@ -12,7 +12,7 @@ from simstudy.report import study_curves, study_points, study_sweep
 from simstudy.report.ademp import as_markdown, describe
 from simstudy.report.cells import exact
 from simstudy.report.measures import LABELS, OF_CURVES
-from simstudy.report.overview import READING, cautions, further_measures, overview, varying, wide
+from simstudy.report.overview import cautions, further_measures, overview, varying, wide
 from simstudy.report.page import Page
 from simstudy.report.publication import write_publication_table
 from simstudy.report.style import theme
@@ -64,8 +64,8 @@ def write_report(
             page.warning(f"The cell {cell.name} has no results. {cell.error}")
 
     page.heading("Summary")
-    reading = READING[view.axis is not None].format(axis=view.axis)
-    page.table(overview(view.summary, view.keys, view.axis, view.factors), f"{reading}.")
+    table, reading = overview(view.summary, view.keys, view.axis, view.factors)
+    page.table(table, f"{reading}.")
     page.heading("Figures")
     drawings = _of_sweep if view.factors else _of_curves if view.axis else _of_estimands
     with theme():
@@ -151,10 +151,15 @@ def _of_estimands(view: View) -> Iterator[Drawing]:
 def _of_sweep(view: View) -> Iterator[Drawing]:
     ranked = ("band_coverage", "coverage", "bias", "curve_rejection_rate", "rejection_rate")
     found = {m: study_sweep.per_cell(view, m) for m in (*ranked, *further_measures(view.summary))}
-    found = {measure: rows for measure, rows in found.items() if len(rows)}
+    if view.axis and found["curve_rejection_rate"].empty:
+        del found["rejection_rate"]  # nobody asked whether such a curve is zero
+    # The first measure gets every kind of plot, so it is one that the most methods have.
+    order = sorted(found, key=lambda measure: -found[measure]["method"].nunique())
+    found = {measure: found[measure] for measure in order if len(found[measure])}
+    curved = view.axis is not None and view.summary[view.axis].nunique() > 1
     factors = varying(view.summary, view.factors)
     for place, (measure, rows) in enumerate(list(found.items())[:4]):
-        averaged = f", averaged over {view.axis}s" if view.axis and measure not in OF_CURVES else ""
+        averaged = f", averaged over {view.axis}s" if curved and measure not in OF_CURVES else ""
         what = LABELS.get(measure, measure) + averaged
         for factor in factors if place < 2 or len(factors) == 1 else ():
             first = view.names(rows.head(1), [other for other in factors if other != factor])[0]

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.performance.pointwise import interval
-from simstudy.report.marks import Z, by_method, facets, finish, ideal, mark_ideal
+from simstudy.report.marks import Z, by_method, facets, finish, ideal, mark_ideal, note_omitted
 from simstudy.report.measures import label, scale
+from simstudy.report.overview import varying
 from simstudy.report.style import GREY, PALETTE, panels, shared_legend
 from simstudy.report.view import View
 
@@ -54,6 +55,7 @@ def lollipop(view: View, measures: Sequence[str]) -> Figure | None:
         _lollipops(panel, view, measure, rows, names)
         panel.set_xlabel(label(measure))
         panel.tick_params(labelleft=number % 3 == 0)
+    note_omitted(figure, rows=(len(names), max(r["row"].nunique() for r in drawn.values())))
     figure.supylabel("Curve" if view.axis else "Estimand", size="medium")
     shared_legend(figure)
     return figure
@@ -68,6 +70,7 @@ def lollipop_by_cell(view: View, measure: str, rows: pd.DataFrame) -> Figure:
     for number, (axes, part) in enumerate(parts):
         _lollipops(axes, view, measure, part.assign(row=part["cell"]), names)
         axes.tick_params(labelleft=number % 3 == 0)
+    note_omitted(figure, scenarios=(len(names), rows["cell"].nunique()))
     return finish(figure, label(measure), "Scenario")
 
 
@@ -94,7 +97,9 @@ def zip_plot(view: View) -> Figure | None:
     rows = pd.concat(tables, ignore_index=True)
     if rows.empty:
         return None
-    rows["panel"] = view.names(rows, [*shown, "method"])
+    named = varying(rows, shown)
+    rows["panel"] = view.names(rows, [*named, "method"])
+    common = view.names(rows.head(1), [name for name in shown if name not in named])[0]
     columns = methods if 2 < methods <= 4 else 2 if rows["panel"].nunique() <= 4 else 4
     figure, parts = facets(rows, columns=columns, height=2.6, sharex=bool(view.factors))
     for axes, part in parts:
@@ -109,7 +114,11 @@ def zip_plot(view: View) -> Figure | None:
         axes.axvline(0, color="black", linewidth=0.8)
         axes.axhline(100 * view.level, color=GREY, linewidth=0.8, linestyle="--", label="nominal")
         axes.set_ylim(0, 101)
-    return finish(figure, "Interval minus truth", "Centile of the distance from the truth")
+    return finish(
+        figure,
+        "Interval minus truth" + (f" ({common})" if common else ""),
+        "Centile of the distance from the truth",
+    )
 
 
 def _intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:

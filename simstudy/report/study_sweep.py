@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from simstudy.report.cells import exact
-from simstudy.report.marks import Z, by_method, facets, finish, ideal, mark_ideal
+from simstudy.report.marks import Z, by_method, facets, finish, ideal, mark_ideal, note_omitted
 from simstudy.report.measures import COVERAGES, OF_CURVES, label, scale
 from simstudy.report.style import GREY, panels
 from simstudy.report.view import View
@@ -76,20 +76,23 @@ def nested_loop(view: View, measure: str, rows: pd.DataFrame) -> Figure:
     figure, axes = panels(
         columns * (lines + 1), columns=columns, width=10.2 / columns, height=height
     )
-    axes[0].get_gridspec().set_height_ratios([*[height] * lines, 0.5 * len(levels) + 0.2])  # type: ignore[union-attr]
+    axes[0].get_gridspec().set_height_ratios([*[height] * lines, 0.55 * len(levels) + 0.2])  # type: ignore[union-attr]
     for panel, (title, part) in zip(axes, groups, strict=False):
         mark_ideal(panel, view, measure, part)
         for line, style, _ in by_method(view, part):
             y = line.set_index("cell")["value"].reindex(ranks.index) * scale(measure)
-            panel.stairs(y, edges, baseline=None, color=style["color"], linewidth=1.2)
-            panel.plot(edges[:-1] + 0.5, y, linestyle="", **{**style, "markersize": 2.5})
+            panel.stairs(
+                y, edges, baseline=None, color=style["color"], lw=style["markersize"] / 2.8
+            )
+            panel.plot(edges[:-1] + 0.5, y, linestyle="", **style)
         panel.set(title=title, xticks=[], xlim=edges[[0, -1]])
         panel.use_sticky_edges = False
+    note_omitted(figure, panels=(len(groups), rows["panel"].nunique()))
     for panel in axes[len(groups) : -columns]:
         panel.set_visible(False)
     for panel in axes[-columns:]:
         for row, (factor, values) in enumerate(levels.items()):
-            steps = 0.42 * ranks[factor] / max(len(values) - 1, 1) - row
+            steps = 0.36 * ranks[factor] / max(len(values) - 1, 1) - row
             panel.stairs(steps, edges, baseline=None, color=GREY)
             panel.text(0.55, 0.5 - row, f"{factor}: {', '.join(map(exact, values))}", size="small")
         panel.set(xticks=[], yticks=[], xlim=edges[[0, -1]], ylim=(0.85 - len(levels), 0.9))
@@ -106,16 +109,19 @@ def heat(view: View, measure: str, rows: pd.DataFrame) -> Figure:
     rows = rows.iloc[np.argsort(pd.factorize(rows["panel"])[0], kind="stable")]
     table = rows.pivot(index="cell", columns="column", values="value") * scale(measure)
     table = table.loc[rows["cell"].unique(), rows["column"].unique()]
+    whole = table.shape
     table = table.iloc[:_MOST_HEAT_ROWS, :_MOST_HEAT_COLUMNS]
     centre = ideal(view, measure) or 0.0
-    reach = max(float((table - centre).abs().max().max()), 1e-12)
+    noise = 4 * scale(measure) * rows["mcse"].fillna(0).median()  # chance alone stays pale
+    reach = max(float((table - centre).abs().max().max()), noise, 1e-12)
     width = min(11.0, 0.62 * table.shape[1] + 2 + 0.065 * max(map(len, table.index)))
     height = 0.26 * len(table) + 0.8 + 0.045 * max(map(len, table.columns))
     figure, (axes,) = panels(width=width, height=height)
     sns.heatmap(
         table,
-        vmin=centre - reach,
-        vmax=centre + reach,
+        center=centre,
+        vmin=max(centre - reach, 0) if centre else -reach,
+        vmax=min(centre + reach, 100) if centre else reach,
         cmap="RdBu",
         annot=table.map(lambda v: f"{v:.1f}" if scale(measure) > 1 else f"{v:.2g}"),
         fmt="",
@@ -130,4 +136,5 @@ def heat(view: View, measure: str, rows: pd.DataFrame) -> Figure:
     axes.tick_params(axis="y", rotation=0)
     axes.set(xlabel="Estimand and method", ylabel="Scenario")
     axes.grid(False)
+    note_omitted(figure, rows=(len(table), whole[0]), columns=(table.shape[1], whole[1]))
     return figure

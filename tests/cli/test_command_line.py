@@ -66,6 +66,12 @@ def test_paths_and_formulas_arrive_as_typed(cli, text):
     assert yaml.safe_load(cli("report", f"source={text}", "--cfg").out)["source"] == text
 
 
+def test_an_interaction_can_be_named_as_a_key(cli):
+    config = yaml.safe_load(cli("run", "scenario.marker.coefficients.time:age=0", "--cfg").out)
+    coefficients = config["scenario"]["marker"]["coefficients"]
+    assert (coefficients["time:age"], coefficients["time"]) == (0, 0.055)
+
+
 def test_own_configuration_folders(cli):
     Path("conf/study").mkdir(parents=True)
     Path("conf/study/ours.yaml").write_text(

@@ -93,6 +93,15 @@ def test_a_replicate_is_replayed_exactly(run, cli, stored):
     assert Path("prepared.log").read_text() == "x"
 
 
+def test_replay_after_an_edit_is_refused_only_if_the_data_differ(run, cli):
+    run("out=a", "replicates=2")
+    code = Path("mine.py").read_text()
+    Path("mine.py").write_text(code.replace("self.n == 13", "self.n == 14"))
+    assert cli("replay", "source=a", "replicate=2").code == 0
+    Path("mine.py").write_text(code.replace("self.mean, 1, self.n", "self.mean, 2, self.n"))
+    assert "cannot be drawn again" in cli("replay", "source=a", "replicate=2").err
+
+
 @pytest.mark.parametrize("target", ["os.mkdir", "mine.os.mkdir", "a.payload.make"])
 def test_a_stored_configuration_cannot_call_just_anything(run, cli, target):
     run("out=a", "replicates=2")
