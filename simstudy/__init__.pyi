@@ -23,3 +23,11 @@ from .runner.experiment import Prepared as Prepared
 from .runner.streams import substream as substream
 from .runner.study import Study as Study
 from .sweep import run_sweep as run_sweep
+from .experiments.training.experiment import TrainingExperiment as TrainingExperiment
+from .experiments.training.scores import TrainedScores as TrainedScores
+from .report.validation import write_validation as write_validation
+from .scenarios.fitted import fitted_scenario as fitted_scenario
+from .tables.censoring import CensoringColumns as CensoringColumns
+from .validation.cohorts import CohortFiles as CohortFiles
+from .validation.validate import Validation as Validation
+from .validation.validate import validate as validate

@@ -79,6 +79,12 @@ class GivenWeights:
                     f"subjects with a known outcome have weights such as {listing(values[wrong])}. "
                     "A weight is 1 over the chance of staying uncensored, so it is at least 1."
                 )
+            if not 0.5 < values.mean() < 2:
+                raise InputError(
+                    f"At landmark {cohort.landmarks[subjects.index[0]]:g} the weights average "
+                    f"{values.mean():.3g} over those at risk. Censoring weights average about 1, "
+                    "if they are conditional on being uncensored at the landmark."
+                )
             return Weights(values, np.copy, 1 / values.max())
 
         return weigh

@@ -219,7 +219,7 @@ def risk_problems(
         (at_risk & ((risk < 0) | (risk > 1)), "is outside 0 to 1 (give risks, not percentages)"),
     ]:
         for k in np.flatnonzero(wrong.any(axis=(0, 2))):
-            rows = _rows(wrong[:, k].any(axis=1), names)
+            rows = _rows(np.asarray(wrong[:, k].any(axis=1)), names)
             problems.append(f"{model}@{landmarks[k]:g} {text} in {rows}.")
     return problems
 

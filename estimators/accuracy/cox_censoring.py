@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from estimators.arrays import Bools, Floats, Ints
 from estimators.cox.solve import CoxSolution, FitError, fit_cox_arrays
 from estimators.errors import InputError, listing
 
-Covariates = Mapping[str, ArrayLike] | pd.DataFrame
+Covariates: TypeAlias = Mapping[str, ArrayLike] | pd.DataFrame
 
 MAX_COLUMNS = 200
 
@@ -82,11 +83,10 @@ class Regressors:
         rows = slice(subjects.first, None), subjects.index[0]
         varying = {name: x[rows] for name, x in self.columns.items() if np.ptp(x[rows]) > 0}
         x = np.array(list(varying.values())).reshape(-1, subjects.size).T
-        advice = "Use fewer covariates."
         if event.sum() < len(varying):
             raise FailedFit(
                 f"The {model} model has {len(varying)} coefficients but only {event.sum()} "
-                f"subjects to learn them from. {advice}"
+                "subjects to learn them from. Use fewer covariates."
             )
         try:
             solution = fit_cox_arrays(x, stop, event, ties="efron", names=list(varying))
@@ -158,7 +158,8 @@ class CoxWeights:
         """How many of the censoring times in the window each subject is exposed to."""
         ranks = time_ranks(self.subjects)
         stop = np.minimum(ranks, ranks[self.subjects.inside - 1])
-        return np.searchsorted(self.hazard.solution.times, stop, side="right")
+        reach: Ints = np.searchsorted(self.hazard.solution.times, stop, side="right")
+        return reach
 
     @cached_property
     def baseline(self) -> Floats:
@@ -183,5 +184,6 @@ class CoxWeights:
         return self.hazard.influence(np.cumsum(by_baseline[:0:-1])[::-1], by_log_risk)
 
     def _differentiate(self, terms: Floats) -> Floats:
-        by_baseline = np.bincount(self.reach, terms * self.hazard.solution.risk, self.baseline.size)
-        return terms + self.influence(by_baseline, terms * self.log_weight)
+        exposed = terms * self.hazard.solution.risk
+        by_baseline = np.bincount(self.reach, exposed, self.baseline.size).astype(np.float64)
+        return np.add(terms, self.influence(by_baseline, terms * self.log_weight))

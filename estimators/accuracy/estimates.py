@@ -16,6 +16,12 @@ from estimators.inference.curves import NO_ROW, Curves
 from estimators.inference.estimate import Estimate
 
 MAX_INFLUENCE_VALUES = 1_000_000_000
+FROM_EVENT_RISK = frozenset({"pe0", "r2"})  # their adjusted limits draw on those of event_risk
+
+# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise it hands a
+# small cohort's arrays back to the system after each call, and faulting them in again costs as
+# much as a third of the call. The block is never touched, so it takes no memory.
+np.empty(2**24, dtype=np.uint8)
 
 
 class Key(NamedTuple):
@@ -40,8 +46,7 @@ class Weighted:
 class Estimates:
     """Curves over landmarks, with their names and a note for each point.
 
-    `keys` gives each curve's position. It holds ``event_risk`` whenever it holds ``pe0``, whose
-    interval is made from it, whether or not `metrics` asks for that.
+    `keys` gives each curve's position. It may hold ``event_risk`` although `metrics` does not.
     """
 
     cohort: Cohort
@@ -66,7 +71,9 @@ def estimate_curves(
     cohort: Cohort, censoring: Censoring, metrics: Mapping[str, Metric]
 ) -> Estimates:
     """Weight each window, and compute each metric for each model in it."""
-    computed = {**metrics, **({"event_risk": METRICS["event_risk"]} if "pe0" in metrics else {})}
+    computed = dict(metrics)
+    if not FROM_EVENT_RISK.isdisjoint(metrics):
+        computed["event_risk"] = METRICS["event_risk"]
     keys, differences, curves = _lay_out(cohort, computed)
     notes = np.full(curves.estimate.shape, "", dtype=object)
     windows = list(_weigh(cohort, censoring))
@@ -131,7 +138,8 @@ def _lay_out(
     """Name the curves, say which are differences of which two, and make room for them."""
     keys: dict[Key, int] = {}
     differences = {}
-    rows, bounds, nulls = [], [], []
+    rows: list[tuple[int, int]] = []
+    bounds, nulls = [], []
     stored = 0
     horizons = cohort.horizons.tolist()
     for name, metric in metrics.items():
@@ -166,5 +174,9 @@ def _lay_out(
         first=cohort.first,
         bounds=np.array(bounds, dtype=float),
         null=np.array(nulls, dtype=float),
+        # Splitting mends the coverage of differences in AUC. The others cover well as they are.
+        parts={
+            c: differences[c] for key, c in keys.items() if key.metric == "auc" and c in differences
+        },
     )
     return keys, differences, curves

@@ -127,12 +127,12 @@ class Accuracy:
 
     @cached_property
     def _inference(self) -> Inference:
-        return infer_scores(self.estimates.keys, self.estimates.curves, self.options, self._rng())
+        return infer_scores(self.estimates, self.options, self._rng())
 
     @cached_property
     def _axis(self) -> Axis:
         cohort = self.estimates.cohort
-        cases = [np.count_nonzero(window.subjects.case) for window in self.estimates.windows]
+        cases = [int(window.subjects.case.sum()) for window in self.estimates.windows]
         step = cohort.horizons.size
         n_events = {t: cases[h::step] for h, t in enumerate(cohort.horizons.tolist())}
         return Axis(cohort.landmarks, cohort.time.size - cohort.first, n_events)

@@ -89,7 +89,8 @@ def calibration_curves(result: Accuracy, *, points: int = 50) -> pd.DataFrame:
 
     def curve(prediction: Prediction) -> Table:
         fits = prediction.fits
-        predicted = np.unique(np.linspace(*np.quantile(fits.risk, [0.01, 0.99]), points))
+        low, high = np.quantile(fits.risk, [0.01, 0.99])
+        predicted = np.unique(np.linspace(low, high, points))
         design = fits.spline.design(log_odds(predicted))
         influence = np.array(
             [fits.curve.influence(prediction.window, e) for e in np.eye(len(design))]

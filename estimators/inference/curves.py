@@ -1,11 +1,12 @@
 """Curves of estimates with their influence functions, and the moments that inference needs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints
+from estimators.arrays import Bools, Floats, Ints
 from estimators.compiled import vector_kernel
 
 NO_ROW = -1
@@ -35,6 +36,9 @@ class Curves:
         The lowest and highest value that each curve can take.
     null : curves
         The value to test against, or NaN for no test.
+    parts
+        For some differences, the two bounded curves that each is made of. Their adjusted limits
+        come from moving those two, each on its own scale.
     """
 
     estimate: Floats
@@ -43,6 +47,7 @@ class Curves:
     first: Ints
     bounds: Floats
     null: Floats
+    parts: Mapping[int, tuple[int, int]] = field(default_factory=dict)
 
     def influence_of(self, curve: int) -> Floats:
         """One curve's influence, points x subjects. It may be a view: do not write into it."""
@@ -68,9 +73,21 @@ class Curves:
         """The sum of squared influences, curves x points."""
         return np.diagonal(self.covariance, axis1=1, axis2=2).copy()
 
+    @cached_property
+    def on_bound(self) -> Bools:
+        """Where an estimate is the lowest or highest value possible."""
+        low, high = self.bounds[:, :1], self.bounds[:, 1:]
+        return (self.estimate - low < ROUNDING) | (high - self.estimate < ROUNDING)
+
+    @cached_property
+    def usable(self) -> Bools:
+        """The points that enter maxima and tests."""
+        return (self.se > 0) & ~self.on_bound
+
     @property
     def _sizes(self) -> Ints:
-        return np.maximum(self.influence.shape[2] - self.first, 2)
+        sizes: Ints = np.maximum(self.influence.shape[2] - self.first, 2)
+        return sizes
 
     @cached_property
     def se(self) -> Floats:
@@ -89,14 +106,15 @@ class Curves:
         """
         squared = np.maximum(self.variance**2, 1e-200)
         spread = self._sums[1] - squared / self._sizes
-        return 2 * squared / np.maximum(spread, 2 * squared / (self._sizes - 1))
+        freedom: Floats = 2 * squared / np.maximum(spread, 2 * squared / (self._sizes - 1))
+        return freedom
 
     def combine(self, weights: Floats) -> "Curves":
         """Weighted sums along every curve, as curves of one point."""
         influence = np.matmul(weights, self.influence)[:, None, :]
         estimate = (self.estimate * weights).sum(axis=1, keepdims=True)
         first = self.first.min(keepdims=True)
-        return Curves(estimate, influence, self.rows, first, self.bounds, self.null)
+        return replace(self, estimate=estimate, influence=influence, first=first)
 
 
 @vector_kernel

@@ -7,9 +7,9 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from estimators.arrays import Bools, Floats
+from estimators.arrays import Floats
 from estimators.errors import refuse, suggestion
-from estimators.inference.curves import ROUNDING, Curves
+from estimators.inference.curves import Curves
 from estimators.inference.maxima import (
     Multiplier,
     largest_errors,
@@ -17,6 +17,7 @@ from estimators.inference.maxima import (
     normal_maxima,
     symmetric_root,
 )
+from estimators.inference.scales import Scales
 
 Interval = Literal["adjusted", "wald"]
 
@@ -77,21 +78,23 @@ def infer(curves: Curves, options: Options, rng: np.random.Generator) -> Inferen
     A point whose standard error is 0 gets limits equal to its estimate and stays out of the
     maximum and the tests. An estimate on one of its bounds gets no limits.
     """
-    usable = _usable(curves)
-    count = usable.sum(axis=1)
+    pivot, count = _Pivot(curves, options), curves.usable.sum(axis=1)
     if options.multiplier == "normal":
-        maxima = normal_maxima(curves, usable, options.draws, rng)
+        maxima = normal_maxima(curves, options.draws, rng)
     else:
-        maxima = multiplier_maxima(curves, usable, options.multiplier, options.draws, rng)
+        maxima = multiplier_maxima(curves, options.multiplier, options.draws, rng)
         count = np.full_like(count, 10**12)  # independent points bound normal maxima only
     critical = _critical_values(maxima, count, options.level)
     pointwise = np.full_like(critical, ndtri((1 + options.level) / 2))
-    p_value = _p_values(curves, usable, options)
+    p_value = pivot.p_values()
     smallest = np.fmin.reduce(p_value, axis=1)
     exceeded = (maxima >= -ndtri(smallest / 2)[:, None]).sum(axis=1)
+    (lower, upper), (band_lower, band_upper) = pivot.limits(pointwise), pivot.limits(critical)
     return Inference(
-        *_limits(curves, pointwise, options),
-        *_limits(curves, critical, options),
+        lower=lower,
+        upper=upper,
+        band_lower=band_lower,
+        band_upper=band_upper,
         p_value=p_value,
         curve_p_value=_joint_p_values(smallest, exceeded, count, options.draws),
         critical_value=critical,
@@ -113,7 +116,7 @@ def infer_family(
     )
     root = symmetric_root(covariance).reshape(rows.size, points, -1)
     normals = rng.standard_normal((rows.size * points, options.draws))
-    usable = _usable(curves)
+    pivot, usable = _Pivot(curves, options), curves.usable
     maxima = np.zeros(options.draws)
     for member, (plus, minus) in zip(members, pairs.reshape(-1, 2), strict=True):
         loadings = root[plus] - root[minus]
@@ -122,20 +125,10 @@ def infer_family(
         maxima = np.maximum(maxima, largest_errors(loadings, normals))
     count = usable[members].sum(keepdims=True)[0]
     critical = _critical_values(maxima[None], count, options.level)
-    lower, upper = _limits(curves, critical, options)
-    p_value = _p_values(curves, usable, options)[members]
+    lower, upper = pivot.limits(critical)
+    p_value = pivot.p_values()[members]
     exceeded = options.draws - np.searchsorted(np.sort(maxima), -ndtri(p_value / 2))
     return lower[members], upper[members], _joint_p_values(p_value, exceeded, count, options.draws)
-
-
-def on_bound(curves: Curves) -> Bools:
-    """Where an estimate is the lowest or highest value possible, curves x points."""
-    low, high = curves.bounds[:, :1], curves.bounds[:, 1:]
-    return (curves.estimate - low < ROUNDING) | (high - curves.estimate < ROUNDING)
-
-
-def _usable(curves: Curves) -> Bools:
-    return (curves.se > 0) & ~on_bound(curves)
 
 
 def _sidak(p_value: Floats | float, power: Floats) -> Floats:
@@ -158,41 +151,29 @@ def _joint_p_values(p_value: Floats, exceeded: Floats, count: Floats, draws: int
     return np.clip((exceeded + 1) / (draws + 1), p_value, _sidak(p_value, count))
 
 
-def _nearness(curves: Curves) -> tuple[Floats, Floats]:
-    """The reciprocal distances to the two bounds.
+class _Pivot:
+    """Turns normal quantiles into limits, and null values into the tests that match them."""
 
-    They add up to the slope of the link log(x - low) - log(high - x), in which the term of an
-    infinite bound is left out. So the link is a log, a logit or, with slope 0, the identity.
-    """
-    low, high = curves.bounds[:, :1], curves.bounds[:, 1:]
-    estimate = np.where(on_bound(curves), np.nan, curves.estimate)
-    return 1 / (estimate - low), 1 / (high - estimate)
+    def __init__(self, curves: Curves, options: Options) -> None:
+        self._curves = curves
+        self._scales = Scales(curves) if options.interval == "adjusted" else None
 
+    def limits(self, critical: Floats) -> Floats:
+        """Lower and upper limits, at one normal quantile per curve."""
+        curves, sides = self._curves, np.array([-1.0, 1.0])[:, None, None]
+        se = np.where(curves.on_bound, np.nan, curves.se)
+        if self._scales is None:
+            limits: Floats = curves.estimate + sides * critical[:, None] * se
+            return limits
+        quantile = -stdtrit(curves.degrees_of_freedom, ndtr(-critical[:, None]))
+        return self._scales.move(sides * quantile * se)
 
-def _limits(curves: Curves, critical: Floats, options: Options) -> tuple[Floats, Floats]:
-    """Limits at one normal quantile per curve."""
-    quantile = critical[:, None]
-    if options.interval == "adjusted":
-        quantile = -stdtrit(curves.degrees_of_freedom, ndtr(-quantile))
-    step = np.where(on_bound(curves), np.nan, quantile * curves.se)
-    steps = np.array([-step, step])
-    if options.interval == "adjusted":
-        below, above = _nearness(curves)
-        linked = np.clip(steps * (below + above), -100, 100)
-        np.divide(np.expm1(linked), below + above * np.exp(linked), out=steps, where=linked != 0)
-    lower, upper = curves.estimate + steps
-    return lower, upper
-
-
-def _p_values(curves: Curves, usable: Bools, options: Options) -> Floats:
-    """Two-sided tests that reject exactly when the interval leaves out the null value."""
-    distance = curves.null[:, None] - curves.estimate
-    se = np.where(usable, curves.se, np.nan)
-    if options.interval == "wald":
-        p_value: Floats = 2 * ndtr(-np.abs(distance) / se)
+    def p_values(self) -> Floats:
+        curves = self._curves
+        se = np.where(curves.usable, curves.se, np.nan)
+        if self._scales is None:
+            tail = ndtr(-np.abs(curves.null[:, None] - curves.estimate) / se)
+        else:
+            tail = stdtr(curves.degrees_of_freedom, -np.abs(self._scales.steps_to_null()) / se)
+        p_value: Floats = 2 * tail
         return p_value
-    below, above = _nearness(curves)
-    linked = np.log1p(distance * below) - np.log1p(-distance * above)
-    np.divide(linked, below + above, out=distance, where=below + above > 0)
-    p_value = 2 * stdtr(curves.degrees_of_freedom, -np.abs(distance) / se)
-    return p_value

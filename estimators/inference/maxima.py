@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from estimators.arrays import Bools, Floats
+from estimators.arrays import Floats
 from estimators.inference.curves import Curves
 
 Multiplier = Literal["normal", "poisson", "rademacher"]
@@ -31,26 +31,26 @@ def largest_errors(loadings: Floats, normals: Floats) -> Floats:
     return largest
 
 
-def normal_maxima(curves: Curves, usable: Bools, draws: int, rng: np.random.Generator) -> Floats:
+def normal_maxima(curves: Curves, draws: int, rng: np.random.Generator) -> Floats:
     """Curves x draws, for normal multipliers, without drawing one for each subject.
 
     Given the data, the multiplier process is exactly normal with the influences' correlation.
     """
-    scale = _unit_scale(curves, usable)
+    scale = _unit_scale(curves)
     roots = symmetric_root(curves.covariance * scale[:, :, None] * scale[:, None, :])
-    normals = rng.standard_normal((usable.shape[1], draws))
+    normals = rng.standard_normal((curves.usable.shape[1], draws))
     return np.array([largest_errors(root, normals) for root in roots])
 
 
 def multiplier_maxima(
-    curves: Curves, usable: Bools, multiplier: Multiplier, draws: int, rng: np.random.Generator
+    curves: Curves, multiplier: Multiplier, draws: int, rng: np.random.Generator
 ) -> Floats:
     """Curves x draws, by the published algorithm: one multiplier per subject and draw."""
     rows, points, subjects = curves.influence.shape
     influence = curves.influence.reshape(rows * points, subjects)
-    scale = _unit_scale(curves, usable)[:, :, None]
+    scale = _unit_scale(curves)[:, :, None]
     plus, minus = curves.rows.T
-    block = max(1, _CELLS // max(subjects, usable.size))
+    block = max(1, _CELLS // max(subjects, curves.usable.size))
     maxima = []
     for done in range(0, draws, block):
         size = min(block, draws - done)
@@ -61,14 +61,14 @@ def multiplier_maxima(
     return np.concatenate(maxima, axis=1)
 
 
-def _unit_scale(curves: Curves, usable: Bools) -> Floats:
+def _unit_scale(curves: Curves) -> Floats:
     """What gives each usable point variance 1, and leaves the others out of the maximum."""
-    return 1 / np.sqrt(np.where(usable, curves.variance, np.inf))
+    return 1 / np.sqrt(np.where(curves.usable, curves.variance, np.inf))
 
 
 def _multipliers(kind: Multiplier, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
     if kind == "poisson":
         return rng.poisson(1.0, shape) - 1.0
     if kind == "rademacher":
-        return 2.0 * rng.integers(2, size=shape, dtype=np.bool_) - 1.0
+        return np.subtract(2 * rng.integers(2, size=shape, dtype=np.int8), 1, dtype=np.float64)
     return rng.standard_normal(shape)

@@ -42,9 +42,9 @@ def write_evaluation(evaluation: Evaluation, page: Page, folder: Path) -> None:
     page.text(
         f"{cohort.time.size:,} subjects, scored with {estimates.censoring.description}. At each "
         "landmark, those still event-free are followed for the horizon. Shaded areas are "
-        f"{100 * options.level:g}% simultaneous bands ({options.interval}): they cover a whole curve "
-        "at once. Brackets and vertical bars are pointwise intervals. The models are treated as "
-        "fixed, so scores on the data that trained them are optimistic."
+        f"{100 * options.level:g}% simultaneous bands ({options.interval}): they cover a whole "
+        "curve at once. Brackets and vertical bars are pointwise intervals. The models are treated "
+        "as fixed, so scores on the data that trained them are optimistic."
     )
     for caution in evaluation.cautions:
         page.warning(caution)
@@ -158,7 +158,7 @@ class _Sections:
         self.page.figure(
             figures.decision_plot(self.tables["decision_curves"], self.drawn),
             f"decision_curves{self.suffix}",
-            "Acting on a model helps at thresholds where it is above both treat all and treat none.",
+            "A model helps at thresholds where it is above both treat all and treat none.",
         )
         if benefits := [m for m in self.scores["metric"].unique() if m.startswith("net_benefit")]:
             everyone = self.scores["model"].unique()

@@ -1,6 +1,7 @@
 """Figures of a validation. Each takes tables that hold one horizon."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,17 @@ from matplotlib.figure import Figure
 
 from estimators.accuracy.metrics import Metric
 from estimators.accuracy.views import TREAT_ALL
-from simstudy.report.style import GREY, colours, markers, panels, shared_legend, theme
+from simstudy.report.style import GREY, PALETTE, colours, markers, panels, shared_legend, theme
 
 MOST_PANELS = 12
-_THIN = {"color": GREY, "linewidth": 0.9}
+_THIN: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 
 
 def score_curves(
     scores: pd.DataFrame, metrics: Mapping[str, Metric], models: Sequence[str]
 ) -> Figure:
     """One panel per metric: each model's estimates over landmarks, with its band."""
-    figure, axes = panels(len(metrics), columns=2 if len(metrics) == 4 else 3)
+    figure, axes = panels(len(metrics), columns=len(metrics), width=10.2 / len(metrics))
     colour, marker = colours(models), markers(models)
     with theme():
         for panel, (name, metric) in zip(axes, metrics.items(), strict=True):
@@ -41,15 +42,15 @@ def difference_curves(
 ) -> Figure:
     """One row of panels per pair of models, with pointwise intervals and the band."""
     figure, axes = panels(len(metrics) * len(pairs), columns=len(metrics), height=2.3)
-    blue = colours(["any"])["any"]
+    blue = PALETTE[0]
     cells = [(pair, name) for pair in pairs for name in metrics]
     with theme():
         for panel, (pair, name) in zip(axes, cells, strict=True):
             rows = _rows(scores, metric=name, model=pair).sort_values("landmark")
             _band(panel, rows, blue, "simultaneous band")
             _points(panel, rows["landmark"], rows, "estimate", color=blue, marker="o")
-            panel.plot(rows["landmark"], rows["estimate"], "o-", color=blue, markersize=4,
-                       label="difference, with pointwise interval")  # fmt: skip
+            label = "difference, with pointwise interval"
+            panel.plot(rows["landmark"], rows["estimate"], "o-", color=blue, ms=4, label=label)
             panel.axhline(0, ls=":", label="no difference", **_THIN)
             panel.set(
                 xlabel="Landmark", ylabel=f"Difference in {_short(name, metrics)}", title=pair
@@ -146,7 +147,7 @@ def _by_landmark(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, float]]]
     return figure, list(zip(axes, landmarks[shown], strict=True))
 
 
-def _line_styles(models: Sequence[str]) -> Iterator[tuple[str, dict[str, object]]]:
+def _line_styles(models: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     dashes = ("-", "--", "-.")
     for i, (model, colour) in enumerate(colours(models).items()):
         yield model, {"color": colour, "ls": dashes[i % len(dashes)], "label": model, "lw": 1.4}
@@ -163,11 +164,11 @@ def _curve(
     rows = rows.sort_values("landmark")
     if band:
         _band(panel, rows, colour[label])
-    style = {"color": colour[label], "marker": marker[label], "markersize": 4, "label": label}
-    panel.plot(rows["landmark"], rows["estimate"], **style)
+    points = rows["landmark"], rows["estimate"]
+    panel.plot(*points, color=colour[label], marker=marker[label], markersize=4, label=label)
 
 
-def _band(panel: Axes, rows: pd.DataFrame, colour: str, label: str | None = None) -> None:
+def _band(panel: Axes, rows: pd.DataFrame, colour: str, label: str = "") -> None:
     limits = rows["landmark"], rows["band_lower"], rows["band_upper"]
     if len(rows) == 1:
         panel.vlines(*limits, color=colour, alpha=0.25, linewidth=8, label=label)
@@ -175,6 +176,6 @@ def _band(panel: Axes, rows: pd.DataFrame, colour: str, label: str | None = None
         panel.fill_between(*limits, color=colour, alpha=0.15, linewidth=0, label=label)
 
 
-def _points(panel: Axes, x: pd.Series, rows: pd.DataFrame, y: str, **style: str) -> None:
+def _points(panel: Axes, x: pd.Series, rows: pd.DataFrame, y: str, **style: Any) -> None:
     panel.vlines(x, rows["lower"], rows["upper"], color=style["color"], linewidth=0.9, alpha=0.7)
     panel.plot(x, rows[y], ls="", markersize=4, **style)

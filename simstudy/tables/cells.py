@@ -81,6 +81,8 @@ class Cells:
     def labels(self, position: int) -> Parsed:
         """Text as it is written, and never empty."""
         cells = self.sheet.columns[position].cast(pa.string()).fill_null("")
+        if pc.all(pc.ends_with(cells, ".0")).as_py():  # whole numbers that were stored as floats
+            cells = pc.utf8_slice_codeunits(cells, 0, -2)
         empty = self.sheet.rows[pc.equal(cells, "").to_numpy()]
         problems = (f"is empty in row {listing(empty)}",) if empty.size else ()
         return Parsed(_as_series(cells), problems)
@@ -141,7 +143,7 @@ class Cells:
     def _typed_numbers(self, cells: pa.ChunkedArray, given: pa.ChunkedArray) -> Parsed:
         """Read percentages, the minus sign and spaced thousands, and name what is left."""
         given = pc.replace_substring(given, "−", "-")
-        given = pc.replace_substring_regex(given, r"[\pZ'’](\d{3}\b)", r"\1")
+        given = pc.replace_substring_regex(given, r"[\pZ'\x{2019}](\d{3}\b)", r"\1")
         given = pc.replace_substring_regex(given, r"\pZ*%$", "e-2")
         readable = _matches(given, _NUMBER).fill_null(True)
         values = _as_floats(pc.if_else(readable, given, None))

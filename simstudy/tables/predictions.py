@@ -26,7 +26,7 @@ class Predictions:
     Attributes
     ----------
     subjects
-        A row per subject, indexed by its row in the file: ``time``, ``event`` and the other columns.
+        A row per subject, indexed by its row in the file: ``time``, ``event`` and the rest.
     risks
         For each model, subjects x landmarks x horizons.
     row_names
@@ -172,27 +172,13 @@ def _join(outcomes: pd.DataFrame, predictions: pd.DataFrame, title: str) -> pd.D
 def _widen(
     title: str, table: pd.DataFrame, carried: list[str], named: dict[str, RiskColumn]
 ) -> tuple[pd.DataFrame, dict[str, RiskColumn]]:
-    """A long table as a wide one. A covariate that varies within a subject becomes a marker."""
+    """A long table as a wide one. Its numeric covariates are given at each landmark."""
     keys = [name for name in _LONG_KEYS if name in table]
-    unnamed = table.index[table[keys].isna().any(axis=1)]
-    repeated = table.index[table.duplicated(["id", *keys], keep=False)]
-    problems = [
-        f"{title}: {text} in rows {listing(rows, 6)}."
-        for text, rows in [
-            ("the landmark or horizon is missing", unnamed),
-            (f"the same id, {', '.join(keys)} repeats", repeated),
-        ]
-        if len(rows)
-    ]
     subject = pd.factorize(table["id"])[0]
     firsts = np.unique(subject, return_index=True)[1]
-    varying = [name for name in carried if _varies(table[name], firsts[subject]).any()]
-    for name in {"time", "event"} & set(varying):
-        rows = table.index[_varies(table[name], firsts[subject])]
-        problems.append(
-            f"{title}: '{name}' differs from the subject's first row in {listing(rows)}."
-        )
-    refuse(problems)
+    changes = {name: _differs(table[name], firsts[subject]) for name in carried}
+    varying = {name: table.index[rows] for name, rows in changes.items() if rows.any()}
+    refuse([f"{title}: {problem}." for problem in _long_problems(table, keys, varying)])
 
     if "model" not in table:
         table, keys = table.assign(model="risk"), ["model", *keys]
@@ -203,14 +189,15 @@ def _widen(
             "All subjects need predictions at the same landmarks."
         )
     wide: dict[str, Floats] = {}
+    by_landmark = [
+        name
+        for name in carried
+        if name not in ("time", "event") and pd.api.types.is_numeric_dtype(table[name])
+    ]
     named = dict(named)
     for key, rows in sorted(groups.items(), key=lambda group: group[1][0]):
         meaning = RiskColumn(*key)
-        for source in ["risk", *varying]:
-            if not pd.api.types.is_numeric_dtype(table[source]):
-                raise InputError(
-                    f"{title}: '{source}' varies within subjects, so it must be a number."
-                )
+        for source in ["risk", *by_landmark]:
             target = meaning if source == "risk" else meaning._replace(model=source)
             name = prediction_column(*target)
             named[name] = target
@@ -220,7 +207,20 @@ def _widen(
     return subjects.join(pd.DataFrame(wide, index=subjects.index)), named
 
 
-def _varies(column: pd.Series, first_rows: np.ndarray) -> np.ndarray:
+def _long_problems(table: pd.DataFrame, keys: list[str], varying: dict[str, pd.Index]) -> list[str]:
+    unnamed = table[keys].isna().any(axis=1)
+    repeated = table.duplicated(["id", *keys], keep=False)
+    findings = {
+        "the landmark or horizon is missing": table.index[unnamed],
+        f"the same id, {', '.join(keys)} repeats": table.index[repeated],
+    }
+    for name, rows in varying.items():
+        if name in ("time", "event") or not pd.api.types.is_numeric_dtype(table[name]):
+            findings[f"'{name}' differs from the subject's first row"] = rows
+    return [f"{text} in rows {listing(rows, 6)}" for text, rows in findings.items() if len(rows)]
+
+
+def _differs(column: pd.Series, first_rows: np.ndarray) -> np.ndarray:
     codes = pd.factorize(column)[0]
     return np.asarray(codes != codes[first_rows])
 
@@ -277,7 +277,7 @@ def _arrange(
     """Each model's risks as an array, and the landmarks."""
     if not offered:
         raise InputError(
-            f"{sheet.title} holds no predictions. Name their columns like mine@2.5 (model@landmark), "
+            f"{sheet.title} holds no predictions. Name their columns model@landmark, as in a@2.5, "
             'or describe their names, as in "pattern=risk_{model}_{landmark}", or give the columns '
             f"model, landmark and risk. It has {listing(sheet.names, 12)}."
         )
@@ -287,7 +287,7 @@ def _arrange(
         if key.horizon is None and len(horizons) > 1:
             raise InputError(
                 f"'{name}' does not say which of the horizons it is for. Name the columns like "
-                f"{prediction_column(key.model, key.landmark, horizons[0])}, or add a column horizon."
+                f"{prediction_column(key.model, key.landmark, horizons[0])}, or add that column."
             )
         window = key if key.horizon is not None else key._replace(horizon=horizons[0])
         if (other := column_of.setdefault(window, name)) != name:
@@ -305,7 +305,7 @@ def _arrange(
     wanted = {m: [RiskColumn(m, s, t) for s in starts for t in horizons] for m in chosen}
     if absent := [key for keys in wanted.values() for key in keys if key not in column_of]:
         with_horizon = any(key.horizon is not None for key in offered.values())
-        names = [prediction_column(*key[: 2 + with_horizon]) for key in absent]
+        names = [prediction_column(m, s, t if with_horizon else None) for m, s, t in absent]
         raise InputError(
             f"{sheet.title} has no predictions {listing(names)}. Every model needs every landmark "
             "and horizon: choose among them with models=, landmarks= and horizon=."

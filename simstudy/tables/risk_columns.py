@@ -1,4 +1,4 @@
-"""The names of the columns that hold predictions: ``model@landmark``, with ``+horizon`` if needed."""
+"""Names of the columns of predictions: ``model@landmark``, with ``+horizon`` if needed."""
 
 import re
 from typing import NamedTuple

@@ -3,11 +3,13 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import TypeAlias
 
 import charset_normalizer
 import numpy as np
@@ -22,7 +24,7 @@ from estimators.arrays import Ints
 from estimators.errors import InputError, listing
 from simstudy.examples import PREFIX, example_path
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 MAX_BYTES = 2_000_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -113,8 +115,10 @@ def _read_text(title: str, path: Path, wanted: set[str]) -> Sheet:
         content = stream.read(MAX_BYTES + 1) if path.suffix == ".gz" else stream.read()
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} unpacks to above the limit of {MAX_BYTES / 1e9:g} GB.")
+    # With next to no sample to judge by, the first encoding that decodes the whole file wins. A
+    # larger sample makes the library take some valid UTF-8 for Windows-1252.
     decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
+        content, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
     ).best()
     if decoded is None:
         raise InputError(f"{title} is not text in UTF-8, UTF-16 or Windows-1252.")
@@ -122,7 +126,9 @@ def _read_text(title: str, path: Path, wanted: set[str]) -> Sheet:
     del content, decoded
 
     heads = {mark: _head(text[:1_000_000], mark) for mark in _SEPARATORS}
-    separator = max(heads, key=lambda mark: _header(heads[mark], wanted)[0])
+    merits = {mark: _header(head, wanted)[0] for mark, head in heads.items()}
+    merits[" "] = merits[" "][0], 1  # spaces split every title and label: width proves nothing
+    separator = max(merits, key=merits.__getitem__)
     head = heads[separator]
     if not any(head):
         raise InputError(f"{title} is empty.")
@@ -212,7 +218,8 @@ def _refuse_open_quotes(sheet: Sheet) -> None:
 
 
 def _read_workbook(title: str, path: Path, tab: str, wanted: set[str]) -> Sheet:
-    with CalamineWorkbook.from_path(str(path)) as book:
+    quiet = warnings.catch_warnings(action="ignore", category=DeprecationWarning)  # merged cells
+    with quiet, CalamineWorkbook.from_path(str(path)) as book:
         if tab and tab not in book.sheet_names:
             raise InputError(f"{path} has no sheet '{tab}', only {listing(book.sheet_names, 20)}.")
         grids = {

@@ -1,4 +1,4 @@
-"""Every metric from its definition, with a case weight per subject so that it can be differentiated.
+"""Every metric from its definition, with case weights in which it can be differentiated.
 
 The landmark is 0. Nothing here is shared with the package.
 """

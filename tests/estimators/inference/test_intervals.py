@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from estimators import dynamic_accuracy
 from estimators.accuracy.metrics import METRICS
 from estimators.inference.maxima import multiplier_maxima, normal_maxima
-from tests.estimators.accuracy.cases import rows, score_case
+from tests.estimators.accuracy.cases import rows, score_case, simulate
 
 
 def t_quantile(result, metric, model, normal_quantile):
@@ -76,10 +76,10 @@ def test_a_test_rejects_exactly_when_its_interval_or_band_leaves_out_the_null(in
 
 def test_the_shortcut_and_the_literal_multiplier_algorithm_have_the_same_law():
     curves = score_case("pbc").estimates.curves
-    usable, rng = curves.se > 0, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
 
-    shortcut = normal_maxima(curves, usable, 10_000, rng)
-    literal = multiplier_maxima(curves, usable, "normal", 10_000, rng)
+    shortcut = normal_maxima(curves, 10_000, rng)
+    literal = multiplier_maxima(curves, "normal", 10_000, rng)
 
     assert stats.ks_2samp(shortcut, literal, axis=1, method="asymp").pvalue.min() > 1e-3
     gaps = np.quantile(shortcut, 0.95, axis=1) - np.quantile(literal, 0.95, axis=1)
@@ -99,3 +99,32 @@ def test_the_seed_alone_decides_the_band():
 
     assert first.scores.equals(again.scores)
     assert first.critical_value("pe", "fine") != other.critical_value("pe", "fine")
+
+
+def test_the_auc_against_a_constant_inherits_the_models_own_limits():
+    data, _ = simulate(200, 1)
+    true = data["predictions"]["true"]
+    data["predictions"] = {"flat": np.full_like(true, 0.3), "true": true}
+
+    result = dynamic_accuracy(**data)
+
+    limits = ["lower", "upper", "band_lower", "band_upper"]
+    own = rows(result, "auc", "true")[limits]
+    np.testing.assert_allclose(rows(result, "auc", "true - flat")[limits], own - 0.5)
+
+
+def test_a_constant_that_hits_the_observed_risk_does_not_get_an_r2_interval_of_no_width():
+    time = np.arange(1, 101)
+
+    result = dynamic_accuracy(
+        time,
+        np.ones(100),
+        {"flat": np.full(100, 0.2)},
+        landmarks=[0],
+        horizon=20,
+        metrics=["event_risk", "r2"],
+    )
+
+    risk, r2 = result.scores.to_dict("records")
+    worst = max((f - 0.2) ** 2 / (f * (1 - f)) for f in (risk["lower"], risk["upper"]))
+    assert (r2["se"], r2["lower"], r2["upper"]) == pytest.approx((0, -worst, 0))
