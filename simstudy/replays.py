@@ -131,10 +131,11 @@ def _locate_safely(folder: Path, target: str) -> Any:
     # Files that came with the run, inside its folder, are not the user's own.
     own = bool(places) and all(Path(place).resolve() in beside for place in places or ())
     own = own and not here.is_relative_to(run) and not run.is_relative_to(here / top)
-    if own or target.startswith(_SHIPPED):
+    if own or target.startswith((*_SHIPPED, "estimators.")):
         found = locate(target)
         module = str(getattr(found, "__module__", "builtins"))
-        if module.startswith(_SHIPPED) or (own and is_users(module)):
+        is_model = module.startswith("estimators.") and isinstance(found, type)
+        if is_model or module.startswith(_SHIPPED) or (own and is_users(module)):
             return found
     raise InputError(
         f"The run names {target}, which is neither shipped nor in the working directory. "

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from estimators.errors import refuse, suggestion
-from simstudy.report import study_curves, study_points, study_sweep
+from simstudy.report import predictors, study_curves, study_points, study_sweep
 from simstudy.report.ademp import as_markdown, describe
 from simstudy.report.cells import exact
 from simstudy.report.measures import LABELS, OF_CURVES
@@ -64,6 +64,9 @@ def write_report(
             page.warning(f"The cell {cell.name} has no results. {cell.error}")
 
     page.heading("Summary")
+    if trained := predictors.true_performance(view):
+        page.figure(trained[0], "predictors", predictors.CAPTION)
+        page.table(trained[1])
     table, reading = overview(view.summary, view.keys, view.axis, view.factors)
     page.table(table, f"{reading}.")
     page.heading("Figures")

@@ -1,0 +1,124 @@
+"""Give every key of every command bad values, under a memory cap where the system has one.
+
+    python -m benchmarks.checks.bad_settings [word]
+
+Each outcome must be a result or a short refusal: never a traceback, a stall, exhausted memory or a
+run in which every replicate fails. A word keeps the commands that contain it.
+"""
+
+import contextlib
+import io
+import os
+import shlex
+import signal
+import sys
+import tempfile
+import traceback
+import warnings
+from collections import Counter
+
+import yaml
+
+from simstudy.cli.main import execute
+
+RUN = "run replicates=1 backend=serial report=false"
+COHORT = (
+    "subjects=example:pbc_subjects visits=example:pbc_visits 'marker=log_bili ~ time' hazard=age"
+)
+COMMANDS = [
+    f"{RUN} n=200 landmarks=[0,2] tolerance=0.01",
+    *(
+        f"simulate n=50 landmarks=[0,2] {choice}"
+        for choice in (
+            "",
+            "scenario=competing",
+            "scenario=covariate_dropout",
+            "scenario=marker_dropout",
+            "scenario.hazard.baseline=piecewise",
+            "scenario.hazard.baseline=gompertz",
+        )
+    ),
+    "simulate scenario=transplant",
+    "simulate scenario=monetization n=100",
+    *(f"{RUN} study={name}" for name in ("immortal_time", "recurrent_events", "cox_selection")),
+    "evaluate data=example:pbc_predictions horizon=5",
+    "fit model=cox data=example:heart 'formula=age + surgery'",
+    f"fit model=joint {COHORT}",
+    f"validate {COHORT} landmarks=[1,2] horizon=3",
+]
+BAD = ("-1", "0", "1e12", "nan", "abc", "null", "[]", "[1,1]", "{a:1}")
+SECONDS, MEMORY = 60, 6 * 2**30
+
+
+class Stalled(BaseException):
+    pass
+
+
+def outcome(arguments: list[str]) -> tuple[int | str, str]:
+    output = io.StringIO()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(output),
+        contextlib.redirect_stderr(output),
+    ):
+        try:
+            with time_limit():
+                return execute(arguments), output.getvalue()
+        except (Exception, Stalled):
+            return "traceback", traceback.format_exc(-2)
+
+
+@contextlib.contextmanager
+def time_limit():
+    alarm = getattr(signal, "alarm", lambda seconds: None)
+    alarm(SECONDS)
+    try:
+        yield
+    finally:
+        alarm(0)
+
+
+def leaves(node, prefix=""):
+    for key, value in node.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, f"{prefix}{key}.")
+        elif not key.startswith("_") and key != "out":
+            yield f"{prefix}{key}"
+
+
+def stall(*_):
+    raise Stalled
+
+
+def main(word: str = "") -> None:
+    if os.name == "posix":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+        signal.signal(signal.SIGALRM, stall)
+    warnings.simplefilter("ignore")
+    counts, seen = Counter(), set()
+    for command in (command for command in COMMANDS if word in command):
+        arguments = shlex.split(command)
+        status, text = outcome([*arguments, "--cfg"])
+        if status:
+            sys.exit(f"{command}: {text}")
+        for key in leaves(yaml.safe_load(text)):
+            # The experiment repeats the top-level keys, and commands share the scenarios' keys.
+            identity = key if key.startswith("scenario.") else (arguments[0], key)
+            if identity in seen or key.startswith("experiment.") or key in ("title", "aims"):
+                continue
+            seen.add(identity)
+            for value in BAD:
+                status, text = outcome([*arguments, f"{key}={value}"])
+                kind = {0: "ran", 2: "refused"}.get(status, "faults")
+                counts[kind] += 1
+                if kind == "faults":
+                    print(f"simstudy {command} {key}={value}\n{text[-500:]}", flush=True)
+    print(dict(counts))
+    sys.exit(bool(counts["faults"]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
