@@ -31,3 +31,4 @@ from .tables.censoring import CensoringColumns as CensoringColumns
 from .validation.cohorts import CohortFiles as CohortFiles
 from .validation.validate import Validation as Validation
 from .validation.validate import validate as validate
+from .report.joint_figures import plot_subject as plot_subject

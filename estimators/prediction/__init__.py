@@ -1,0 +1,1 @@
+"""Dynamic predictors behind one interface: the joint model and its Cox-based rivals."""

@@ -1,0 +1,1 @@
+"""Studies of predictors that are trained on simulated cohorts."""
