@@ -33,6 +33,7 @@ def span(rows: pd.DataFrame) -> str:
 
 
 def bands(rows: pd.DataFrame) -> Findings:
+    rows = rows[~(rows.note.astype(str).str.contains("degenerate") & (rows.value == 1))]
     for method, own in rows.query("measure == 'band_coverage'").groupby("method", sort=False):
         text, met = rate(f"{method} band coverage", own, 0.95)
         yield text, met if method == "adjusted" else None

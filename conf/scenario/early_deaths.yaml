@@ -6,8 +6,8 @@ defaults:
 
 hazard:
   coefficients:  # log hazard ratios
-    intercept: -9.5
+    intercept: -8.6
     age: 0.01
-    cv: 4.0
+    cv: 3.2
   alpha_value: 1.0  # log hazard ratio of the marker's current value
   alpha_slope: 0.0  # log hazard ratio of its slope

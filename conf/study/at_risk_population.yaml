@@ -11,6 +11,8 @@ aims: >-
   so that history predicts well at first and is useless later. PE falls because events become
   rare, which looks like progress. R² falls too, which shows that the predictions explain less.
   They are the true risks throughout: only the population at risk changes.
+n: 4119  # subjects in each validation cohort
+horizon: 1  # risks are for an event in (s, s + horizon]
 predictors:  # in order; a name, or a _target_ of your own
   true_risk: true_risk  # the true risk given the visits up to the landmark
 methods:

@@ -27,3 +27,9 @@ def simulate(
     if "event" in (subjects := tables.get("subjects", ())):
         events = (subjects["event"] > 0).sum()
         print(f"{events:,} subjects had an event, and {1 - events / n:.1%} were censored.")
+        if followed := (subjects["time"] == getattr(scenario, "max_follow_up", None)).sum():
+            print(f"{followed:,} of the censored reached scenario.max_follow_up without an event.")
+    if hasattr(scenario, "side_by_side"):  # a scenario fitted to a real cohort
+        from simstudy.report.cohorts import write_comparison_page  # seaborn is slow to import
+
+        write_comparison_page(scenario.side_by_side(seed), out)

@@ -120,8 +120,7 @@ def plan(
             passed[n] = check
             if check.factor >= CLOSE_ENOUGH or n == floor:
                 break
-        # Aim a little above the estimate, so that the next round passes more often than not.
-        n = max(math.ceil(n * np.clip(check.factor * 1.04, 0.4, 4)), floor)
+        n = max(math.ceil(n * np.clip(check.factor * target.headroom, 0.4, 4)), floor)
         if n >= min(passed, default=math.inf):
             break
         _check_size(n, replicates, table["landmark"].iloc[binding])

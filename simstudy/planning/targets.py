@@ -85,6 +85,11 @@ class Width:
     def replicates(self) -> int:
         return 300 if self.assurance is None else 1000
 
+    @property
+    def headroom(self) -> float:
+        """How far to aim above a simulation's size, so that the next one is likely to pass."""
+        return 1.01
+
     def expected(self, theory: Theory, n: Floats) -> Floats:
         return np.asarray(2 * theory.quantile(self.simultaneous) * theory.sd.max() / np.sqrt(n))
 
@@ -145,6 +150,10 @@ class Power:
     @property
     def replicates(self) -> int:
         return 1000
+
+    @property
+    def headroom(self) -> float:
+        return 1.04
 
     def expected(self, theory: Theory, n: Floats) -> Floats:
         signals = np.sqrt(n)[:, None] * theory.truth / theory.sd

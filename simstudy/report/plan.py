@@ -37,7 +37,7 @@ def plan_figure(plan: Plan) -> Figure:
 
         by_landmark.plot(table["landmark"], table["n_needed"], "o-", color=PALETTE[0])
         by_landmark.axhline(plan.n, color=PALETTE[2], linestyle="--")
-        by_landmark.set(xlabel="Landmark", ylabel="Subjects needed by this landmark alone")
+        by_landmark.set(xlabel="Landmark", ylabel="Subjects this landmark needs")
         by_landmark.set_ylim(0, 1.1 * min(max(table["n_needed"].max(), plan.n), 10 * plan.n))
         for axis in (by_size.xaxis, by_landmark.yaxis):
             axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -56,6 +56,11 @@ class JointScenario:
             if name not in self.covariates
         ]
         problems += [
+            f"covariates.{name} needs a _target_, such as simstudy.scenarios.covariates.Normal."
+            for name, distribution in self.covariates.items()
+            if not isinstance(distribution, Distribution)
+        ]
+        problems += [
             f"A covariate or marker cannot be named '{name}': that name is taken."
             for name in dict.fromkeys(names)
             if name in RESERVED_NAMES or names.count(name) > 1
@@ -164,7 +169,10 @@ def joint_scenario(
     max_follow_up: float = 100.0,
 ) -> JointScenario:
     """A `JointScenario` from the parts of its model. ``competing`` holds causes 2, 3, ..."""
-    model = JointModel(marker, hazard, tuple((competing or {}).values()))
+    others = tuple((competing or {}).values())
+    if not all(isinstance(other, Hazard) for other in others):
+        raise InputError("Each competing cause needs _target_: estimators.joint.model.Hazard.")
+    model = JointModel(marker, hazard, others)
     return JointScenario(model, covariates, visits, censoring, max_follow_up)
 
 

@@ -24,7 +24,7 @@ from simstudy.scenarios.cohort import Cohort, Scenario, check_size, simulate_coh
 MAX_RISKS = 250_000_000
 """Subjects x landmarks x horizons x predictors in one cohort: 2 GB for each copy."""
 PILOT_SUBJECTS = 40_000
-REFERENCE_N = 2_000
+REFERENCE_N = 4_000
 REFERENCE_REPLICATES = 1_000
 
 
@@ -33,7 +33,7 @@ class AccuracyExperiment:
     """Validation cohorts with predicted risks, whose true accuracy is known.
 
     The error of each true value is at most ``tolerance``. It is also kept under a third of the
-    Monte Carlo SE of the bias over 1,000 replicates of 2,000 subjects, or of ``n`` if larger.
+    Monte Carlo SE of the bias over 1,000 replicates of 4,000 subjects, or of ``n`` if larger.
     """
 
     scenario: Scenario
@@ -74,6 +74,8 @@ class AccuracyExperiment:
         }
         if truth.target_gap is not None:
             tables["target_gap"] = truth.target_gap.copy()
+        if hasattr(self.scenario, "side_by_side"):  # a scenario fitted to a real cohort
+            tables["real_and_simulated"] = self.scenario.side_by_side(rng).summary
         return Prepared(truth.curves.copy(), tables=tables)
 
     def draw(self, rng: np.random.Generator) -> AccuracyData:

@@ -93,7 +93,7 @@ class Scores:
         if self.weights == "stratified":
             if any(column.ndim > 1 for column in covariates.values()):
                 raise InputError("Strata are formed from baseline covariates only.")
-            rows = np.column_stack(list(covariates.values()))
+            rows = np.column_stack([pd.factorize(column)[0] for column in covariates.values()])
             return KaplanMeierCensoring(np.unique(rows, axis=0, return_inverse=True)[1].ravel())
         if self.weights == "cox":
             return estimators.CoxCensoring(covariates)

@@ -106,7 +106,7 @@ def true_accuracy(
     )
     points = FEWEST_POINTS
     while True:
-        result = _integrate(scenario, named, estimands, points, rng)
+        result = integrate(scenario, named, estimands, points, rng)
         curves = result.curves
         error = curves["truth_se"].where(curves["metric"].isin(ACCURACY))
         excess = error / tolerance
@@ -125,14 +125,16 @@ def true_accuracy(
     return result
 
 
-def _integrate(
+def integrate(
     scenario: Scenario,
     predictors: Mapping[str, Predictor],
     estimands: Estimands,
     points: int,
     rng: np.random.Generator,
+    scrambles: int = SCRAMBLES,
 ) -> TrueAccuracy:
-    draws = (SobolDraws(points, substream(rng, f"scramble {i}")) for i in range(SCRAMBLES))
+    """The true values from a fixed number of points, a power of two, in each scramble."""
+    draws = (SobolDraws(points, substream(rng, f"scramble {i}")) for i in range(scrambles))
     targets, everyone, splits = zip(
         *(_one_scramble(scenario, predictors, estimands, each) for each in draws), strict=True
     )
@@ -149,7 +151,7 @@ def _integrate(
     wide = parts["truth"].unstack(sort=False).rename_axis(columns=None)
     wide["largest_se"] = parts["truth_se"].groupby(index).max()
     curves = curves[[*estimands.keys, "truth", "truth_se"]]
-    return TrueAccuracy(curves, wide.reset_index(), gap, points * SCRAMBLES)
+    return TrueAccuracy(curves, wide.reset_index(), gap, points * scrambles)
 
 
 def _pooled(tables: list[Table], keys: list[str]) -> pd.DataFrame:

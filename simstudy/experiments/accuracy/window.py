@@ -77,7 +77,10 @@ def true_values(window: Window, metrics: Sequence[str], thresholds: Sequence[flo
         if metric in benefits or METRICS[metric].compared:
             for earlier, later in combinations(by_model, 2):
                 difference = values[metric, later] - values[metric, earlier]
-                values[metric, f"{later} - {earlier}"] = difference
+                # The same ranking gives a band of [0, 0], which rounding must not make a miss.
+                values[metric, f"{later} - {earlier}"] = (
+                    0.0 if abs(difference) < 1e-10 else difference
+                )
     return values
 
 

@@ -148,6 +148,7 @@ def test_first_and_last_values_skip_missed_visits():
         ("scenario.covariates.age.lower=90", "Widen the limits"),
         ("scenario.covariates.cv.p=1.5", "between 0 and 1"),
         ("+scenario.hazard.coefficients.agee=1", "Did you mean 'age'"),
+        ("+scenario.covariates.bmi=3", "needs a _target_"),
         ("scenario.marker.name=age", "name is taken"),
         ("scenario.visits.jitter=0.7", "half of visits.every"),
         ("scenario.max_follow_up=0", "must be positive"),

@@ -135,6 +135,14 @@ def test_split_and_readings_in_divat():
     assert np.ptp(readings.loc["noisy"]) > 0.1
 
 
+def test_the_same_ranking_gives_an_auc_difference_of_exactly_zero():
+    # Risks next to 1 tie after stretching, which once left a truth of 4e-17 outside [0, 0].
+    predictors = {"right": "oracle", "stretched": Distorted("oracle", scale=1.8)}
+    result = true_accuracy(scenario(), predictors, Estimands((5,), 5), tolerance=1)
+
+    assert values(result, metric="auc", model="stretched - right") == [0]
+
+
 def test_the_reported_error_is_the_spread_between_seeds():
     estimands = Estimands((4,), 5, metrics=("r2",))
     runs = [
