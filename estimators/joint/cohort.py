@@ -48,6 +48,11 @@ class Cohort:
         basis = (self.curves.derivative() if derivative else self.curves)(np.atleast_2d(times))
         return np.asarray((self._coefficients(b).T[:, :, None] * basis).sum(axis=0))
 
+    def at_visits(self, b: Floats, history: History) -> Floats:
+        """The error-free marker at each visit of a history."""
+        terms = self._coefficients(b)[history.subject].T * self.curves(history.time)
+        return np.asarray(terms.sum(axis=0))
+
     def cumulative_hazard(self, b: Floats, times: ArrayLike, cause: int | None = None) -> Floats:
         """H(t given b) of one cause, or of all together."""
         times = np.atleast_2d(np.asarray(times, dtype=float))

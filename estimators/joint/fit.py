@@ -1,12 +1,13 @@
 """Maximum likelihood for the joint model, from tables and formulas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.columns import Table
+from estimators.cox.tables import normal_quantile
 from estimators.errors import InputError, suggestion
 from estimators.formulas import split_formula
 from estimators.joint.baselines import BASELINES
@@ -67,25 +68,42 @@ def fit_joint_model(
         Whether event codes 1, 2, ... are competing causes. Each gets a hazard of the same form,
         with its own coefficients; those of cause 2 end in ``_cause2``.
     """
-    kinds = _checked_association(association)
+    kinds = checked_association(association)
     if baseline not in BASELINES:
         raise InputError(
             f"There is no baseline '{baseline}'. {suggestion(str(baseline), BASELINES)}"
         )
     data = _Data.read(subjects, visits, marker, hazard, random, level, competing)
-    time, event = data.follow_up.time, data.follow_up.event
-    event_times = [time[event == cause] for cause in range(1, event.max(initial=1) + 1)]
-    rarest = min(event_times, key=len)
+    n_causes = int(data.follow_up.event.max(initial=1))
+    rarest = min(data.event_times(n_causes), key=len)
     layout = replace(
         data.layout,
         baseline=baseline,
         knots=_knots(baseline, knots, rarest),
         association=kinds,
-        n_causes=len(event_times),
+        n_causes=n_causes,
     )
-    notes = _check_events(layout, event_times)
-    sample, to_user, shift = data.standardised(layout)
-    return data.result(layout, joint_optimum(layout, sample, to_user), to_user, shift, notes)
+    return data.fit(layout)
+
+
+def refit(
+    model: JointModel,
+    subjects: Table,
+    visits: Table,
+    *,
+    association: str | Sequence[str] = ASSOCIATIONS,
+    level: float = 0.95,
+) -> JointFit:
+    """Fit a model of the same form as `model`: its terms, knots and causes, but not its values."""
+    layout = Layout.of(model.marker, model.hazards, checked_association(association))
+    follow_up = read_follow_up(subjects, visits, model.marker.name, competing=model.n_causes > 1)
+    if follow_up.event.max(initial=0) > model.n_causes:
+        raise InputError(f"subjects has event codes beyond the model's {model.n_causes} causes.")
+    n = follow_up.time.size
+    in_marker, in_hazard = model.term_columns(subjects, n)
+    marker_rows = _rows(map(in_marker, layout.marker_terms), n)
+    hazard_rows = _rows(map(in_hazard, layout.hazard_terms), n)
+    return _Data(follow_up, model.coding, layout, marker_rows, hazard_rows, level).fit(layout)
 
 
 def fit_mixed_model(
@@ -111,14 +129,17 @@ def fit_mixed_model(
 
 @dataclass(frozen=True, eq=False)
 class _Data:
-    """The checked and coded tables, with the layout of a model that has no association."""
+    """The checked and coded tables, with the layout that their terms give."""
 
     follow_up: FollowUp
-    coding: Coding
+    coding: Coding | None
     layout: Layout
     in_marker: Floats
     in_hazard: Floats
     level: float
+
+    def __post_init__(self) -> None:
+        normal_quantile(self.level)  # refuses a wrong level before the fit, not after
 
     @classmethod
     def read(
@@ -131,8 +152,6 @@ class _Data:
         level: float,
         competing: bool,
     ) -> "_Data":
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
         response, terms = split_marker(marker)
         follow_up = read_follow_up(subjects, visits, response, competing=competing)
         coding, basis, n_random = learn_coding(
@@ -146,8 +165,17 @@ class _Data:
         in_marker = coding.marker_columns(subjects, n, basis)
         in_hazard = coding.hazard_columns(subjects)
         layout = Layout(response, tuple(in_marker), basis, n_random, hazard_terms=tuple(in_hazard))
-        matrices = (np.reshape(list(part.values()), (-1, n)) for part in (in_marker, in_hazard))
-        return cls(follow_up, coding, layout, next(matrices), next(matrices), level)
+        rows = _rows(in_marker.values(), n), _rows(in_hazard.values(), n)
+        return cls(follow_up, coding, layout, *rows, level)
+
+    def event_times(self, n_causes: int) -> list[Floats]:
+        time, event = self.follow_up.time, self.follow_up.event
+        return [time[event == cause] for cause in range(1, n_causes + 1)]
+
+    def fit(self, layout: Layout) -> JointFit:
+        notes = _check_events(layout, self.event_times(layout.n_causes))
+        sample, to_user, shift = self.standardised(layout)
+        return self.result(layout, joint_optimum(layout, sample, to_user), to_user, shift, notes)
 
     def standardised(self, layout: Layout) -> tuple[Sample, Floats, Floats]:
         return standardise(layout, self.follow_up, self.in_marker, self.in_hazard)
@@ -188,6 +216,10 @@ class _Data:
         )
 
 
+def _rows(columns: Iterable[Floats], n: int) -> Floats:
+    return np.reshape(list(columns), (-1, n))
+
+
 def right_side(formula: str, name: str) -> str:
     """The terms of a formula that has no response. A leading ``~`` is allowed."""
     response, terms = split_formula(str(formula))
@@ -198,7 +230,8 @@ def right_side(formula: str, name: str) -> str:
     return terms
 
 
-def _checked_association(association: str | Sequence[str]) -> tuple[str, ...]:
+def checked_association(association: str | Sequence[str]) -> tuple[str, ...]:
+    """The kinds of association, in their standard order."""
     asked = [association] if isinstance(association, str) else list(association or ())
     if not asked or not set(asked) <= set(ASSOCIATIONS):
         raise InputError(f"association must be value, slope or both, not {association!r}.")

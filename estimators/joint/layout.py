@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from estimators.arrays import Floats, Ints
+from estimators.errors import InputError
 from estimators.joint.baselines import (
     BASELINES,
     Baseline,
@@ -65,7 +66,17 @@ class Layout:
     def of(
         cls, marker: Marker, hazards: Sequence[Hazard], association: tuple[str, ...]
     ) -> "Layout":
-        """The layout of an existing model, whose causes are alike in form."""
+        """The layout of an existing model, whose causes must be alike in form."""
+        forms = {
+            (
+                type(h.baseline),
+                getattr(h.baseline, "knots", ()),
+                frozenset(h.coefficients) | {"intercept"},
+            )
+            for h in hazards
+        }
+        if len(forms) > 1:
+            raise InputError("To be fitted, all causes need the same terms and kind of baseline.")
         hazard = hazards[0]
         return cls(
             marker.name,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from estimators.arrays import Floats
 from estimators.columns import Table, column, numeric_column, row_count
+from estimators.cox.tables import normal_quantile
 from estimators.errors import InputError, refuse
 from estimators.joint import storage
 from estimators.joint.baselines import Baseline
@@ -29,6 +29,8 @@ from estimators.stored import read_model_file, write_model_file
 
 # Risks are differentiated over this many standard errors of the parameters.
 DERIVATIVE_STEP = 0.05
+
+Lookup = Callable[[str], Floats]
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class JointModel:
         n = row_count(covariates) if n is None else n
         refuse(absent_columns(covariates, "subjects", list(self.covariates)))
         names = self.marker.basis.names
-        in_marker, in_hazard = self._term_columns(covariates, n)
+        in_marker, in_hazard = self.term_columns(covariates, n)
         expected, offsets = np.zeros((n, len(names))), np.zeros((n, self.n_causes))
         for term, value in self.marker.coefficients.items():
             expected[:, split_term(term, names)[0]] += value * in_marker(term)
@@ -120,8 +122,7 @@ class JointModel:
         """
         if self.uncertainty is None:
             raise InputError("Intervals need a fit that converged: this model has no covariance.")
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level}.")
+        quantile = normal_quantile(level)
         history = read_history(subjects, visits, self.marker.name)
         risk = self.cohort(subjects).risk(history, landmarks, horizon, cause)
         layout = Layout.of(self.marker, self.hazards, self.uncertainty.association)
@@ -136,7 +137,7 @@ class JointModel:
         steps = DERIVATIVE_STEP * self.uncertainty.root().T
         changes = (scaled_risk(estimates + step) - scaled_risk(estimates - step) for step in steps)
         se = np.sqrt(sum(change**2 for change in changes)) / (2 * DERIVATIVE_STEP)
-        spread = np.exp(ndtri((1 + level) / 2) * se)
+        spread = np.exp(quantile * se)
         start = windows(landmarks, horizon)[0]
         return pd.DataFrame(
             {
@@ -181,27 +182,24 @@ class JointModel:
         file = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
         return cls.from_dict(read_model_file(file, storage.KIND, storage.FORMAT_VERSION))
 
-    def _term_columns(self, table: Table, n: int) -> tuple["_Lookup", "_Lookup"]:
+    def term_columns(self, table: Table, n: int) -> tuple[Lookup, Lookup]:
         """For the marker and the hazard, a function from a term to its covariate part."""
         basis = self.marker.basis
         if self.coding is None:
-            product = partial(_product, table)
+            product = partial(_product, table, n)
             return lambda term: product(split_term(term, basis.names)[1]), product
         in_hazard = {"intercept": np.ones(n), **self.coding.hazard_columns(table)}
         return self.coding.marker_columns(table, n, basis).__getitem__, in_hazard.__getitem__
-
-
-_Lookup = Callable[[str], Floats | float]
 
 
 def _factors(term: str) -> list[str]:
     return [name for name in term.split(":") if name not in ("", "intercept")]
 
 
-def _product(table: Table, term: str) -> Floats | float:
-    product: Floats | float = 1.0
+def _product(table: Table, n: int, term: str) -> Floats:
+    product = np.ones(n)
     for name in _factors(term):
-        product = product * numeric_column(table, name)
+        product *= numeric_column(table, name)
     return product
 
 

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from html import escape
 from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from estimators.arrays import Floats
+from estimators.cox.tables import Printable, log_limits, wald_columns
 from estimators.joint.layout import Layout
 from estimators.joint.model import JointModel
 
@@ -21,7 +20,7 @@ _TESTED = ("beta_", "gamma_", "alpha_", "gompertz_rate")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointFit:
+class JointFit(Printable):
     """A fitted joint model, or a fitted mixed model of the marker alone.
 
     Attributes
@@ -82,13 +81,9 @@ class JointFit:
             *self.notes,
         ]
 
-    def __repr__(self) -> str:
-        table = self.coefficients.to_string(float_format="{:.4g}".format, na_rep="")
-        return "\n".join([*self.headline(), "", table])
-
-    def _repr_html_(self) -> str:
-        table = self.coefficients.to_html(float_format="{:.4g}".format, na_rep="")
-        return f"<p>{'<br>'.join(map(escape, self.headline()))}</p>{table}"
+    def _display(self) -> tuple[str, pd.DataFrame, list[str]]:
+        first, *rest = self.headline()
+        return first, self.coefficients, rest
 
 
 def coefficient_tables(
@@ -111,20 +106,15 @@ def coefficient_tables(
             jacobian = np.imag(moved).T * 1e30
             covariance = jacobian @ covariance @ jacobian.T
         se = np.sqrt(np.diag(covariance))
-        margin = ndtri((1 + level) / 2) * se
-        positive = np.array([term.startswith(_POSITIVE) for term in reported])
-        tested = [
-            term.startswith(_TESTED) and not term.startswith("gamma_intercept") for term in reported
-        ]
-        either_way = np.array([[-1], [1]]) * margin
-        limits = np.where(positive, estimate * np.exp(either_way / estimate), estimate + either_way)
-        as_sd = estimate * np.maximum(1 + either_way / estimate / 2, 0) ** 2
-        limits = np.where(terms.isin(_VARIANCES), as_sd, limits)
-        columns = {
-            "estimate": estimate,
-            "se": se,
-            "lower": limits[0],
-            "upper": limits[1],
-            "p_value": np.where(tested, 2 * ndtr(-np.abs(estimate / se)), np.nan),
-        }
+        columns = wald_columns(estimate, se, level)
+        positive = [term.startswith(_POSITIVE) for term in reported]
+        for side, on_log in zip(
+            ("lower", "upper"), log_limits(estimate, se / estimate, level), strict=True
+        ):
+            on_root = estimate * np.maximum(1 + columns[side] / estimate, 0) ** 2 / 4
+            columns[side] = np.select(
+                [positive, terms.isin(_VARIANCES)], [on_log, on_root], columns[side]
+            )
+    tested = [term.startswith(_TESTED) and not term.startswith("gamma_intercept") for term in terms]
+    columns["p_value"] = np.where(tested, columns["p_value"], np.nan)
     return pd.DataFrame(columns, index=terms), pd.DataFrame(covariance, terms, terms)
