@@ -118,9 +118,7 @@ def parse_expression(text: str) -> Expression:
     except InputError:
         raise
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(
-            f"Cannot read '{text}'. Put odd column names in `backticks`."
-        ) from None
+        raise InputError(f"Cannot read '{text}'. Put odd column names in `backticks`.") from None
     if not checker.variables:
         raise InputError(f"'{text}' uses no column.")
     return Expression(text, tree, tuple(checker.variables), categorical, reference)

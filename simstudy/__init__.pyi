@@ -32,3 +32,4 @@ from .validation.cohorts import CohortFiles as CohortFiles
 from .validation.validate import Validation as Validation
 from .validation.validate import validate as validate
 from .report.joint_figures import plot_subject as plot_subject
+from .cox_analysis import analyse_cox as analyse_cox

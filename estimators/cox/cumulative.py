@@ -70,15 +70,22 @@ class CumulativeModel:
         jumps = beta * self.widths[:, None] + np.vecdot(inverses, score[:, None, :])
         return Step(beta, inverses, np.cumsum(jumps, axis=0), int((~regular).sum()))
 
-    def iterate(self, initial: Floats, window: float, most: int) -> tuple[Step, int, float]:
-        """The last step, the number of steps, and the last change in standard errors."""
+    def iterate(
+        self, initial: Floats, window: float, most: int, pace: float
+    ) -> tuple[Step, int, float]:
+        """The last step, the number of steps, and the last change in standard errors.
+
+        A ``pace`` below 1 takes only that share of each move, which stops most oscillations and
+        leaves the limit as it is.
+        """
         step = self.newton_step(np.tile(initial, (self.widths.size, 1)))
         se = np.sqrt(self.widths @ np.diagonal(step.inverses, axis1=1, axis2=2))
         if not se.all():
             raise FitError("At no event time are enough at risk to tell the coefficients apart.")
         count, change = 1, np.inf
         while count < most and change >= TOLERANCE:
-            previous, step = step, self.newton_step(self.smoothed_slope(step.cumulative, window))
+            move = self.smoothed_slope(step.cumulative, window) - step.beta
+            previous, step = step, self.newton_step(step.beta + pace * move)
             change = float((np.abs(step.cumulative - previous.cumulative) / se).max())
             count += 1
             if change > 1e6 or step.skipped > max(self.widths.size / 2, previous.skipped):

@@ -1,6 +1,6 @@
 """Nonparametric curves: Kaplan-Meier, Nelson-Aalen and the mean number of recurrent events."""
 
-from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from estimators.cox.risk_sets import RiskSets
 from estimators.cox.tables import log_limits
 from estimators.errors import InputError
 
-_Estimator = Callable[[RiskSets, Floats, Floats, float], dict[str, Floats]]
+Curve = Literal["survival", "cumulative_hazard", "mean_count"]
 
 
 def kaplan_meier(
@@ -32,7 +32,7 @@ def kaplan_meier(
     reaches 0. The columns are named as for `fit_cox`.
     """
     names = column_names(data, start=start, stop=stop, event=event, strata=by, id=id)
-    return _by_group(read_follow_up(data, names), by, _product_limit, level)
+    return curve_table(read_follow_up(data, names), "survival", level)
 
 
 def nelson_aalen(
@@ -47,7 +47,7 @@ def nelson_aalen(
 ) -> pd.DataFrame:
     """The cumulative hazard, the sum of d / n over event times, with variance the sum of d / n²."""
     names = column_names(data, start=start, stop=stop, event=event, strata=by, id=id)
-    return _by_group(read_follow_up(data, names), by, _cumulative_hazard, level)
+    return curve_table(read_follow_up(data, names), "cumulative_hazard", level)
 
 
 def mean_event_count(
@@ -66,7 +66,7 @@ def mean_event_count(
     must be independent of the events: if it is death, this is the mean had nobody died.
     """
     names = column_names(data, start=start, stop=stop, event=event, strata=by, id=id)
-    return _by_group(read_follow_up(data, names), by, _mean_count, level)
+    return curve_table(read_follow_up(data, names), "mean_count", level)
 
 
 def event_counts(sets: RiskSets) -> tuple[Floats, Floats]:
@@ -74,17 +74,23 @@ def event_counts(sets: RiskSets) -> tuple[Floats, Floats]:
     return sets.total_at_risk(sets.row_weights), sets.by_time(sets.step_weights)
 
 
-def _by_group(rows: FollowUp, by: str | None, estimator: _Estimator, level: float) -> pd.DataFrame:
+def curve_table(rows: FollowUp, curve: Curve, level: float) -> pd.DataFrame:
+    """One of the three curves of unweighted rows, with their strata as groups."""
+    estimator = {
+        "survival": _product_limit,
+        "cumulative_hazard": _cumulative_hazard,
+        "mean_count": _mean_count,
+    }[curve]
     if len(rows.stratum_labels) > 1000:
-        raise InputError(f"by='{by}' gives more than 1,000 groups. Use a coarser grouping.")
+        raise InputError("by= gives more than 1,000 groups. Use a coarser grouping.")
     tables = []
     for code, label in enumerate(rows.stratum_labels or ("",)):
         sets = RiskSets.of(rows if rows.strata is None else rows.subset(rows.strata == code))
         at_risk, events = event_counts(sets)
         counts = {"n_at_risk": at_risk.round().astype(int), "n_events": events.round().astype(int)}
-        curve = {"time": sets.times, **counts, **estimator(sets, at_risk, events, level)}
-        tables.append(pd.DataFrame(({} if by is None else {"group": label}) | curve))
-    return pd.concat(tables, ignore_index=True) if by is not None else tables[0]
+        values = {"time": sets.times, **counts, **estimator(sets, at_risk, events, level)}
+        tables.append(pd.DataFrame(({} if rows.strata is None else {"group": label}) | values))
+    return pd.concat(tables, ignore_index=True)
 
 
 def _product_limit(_: RiskSets, at_risk: Floats, events: Floats, level: float) -> dict[str, Floats]:

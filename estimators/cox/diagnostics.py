@@ -1,6 +1,5 @@
 """Residuals and the test of proportional hazards."""
 
-from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -64,7 +63,7 @@ def transformed_times(sets: RiskSets, transform: TimeTransform) -> Floats:
         case "km":  # one minus the pooled, unweighted Kaplan-Meier curve just before the time
             pooled = sets
             if sets.rows.strata is not None or sets.rows.weights is not None:
-                pooled = RiskSets.of(replace(sets.rows, strata=None, weights=None))
+                pooled = RiskSets.of(sets.rows.without("strata", "weights"))
             at_risk, events = event_counts(pooled)
             before = np.append(1.0, np.cumprod(1 - events / at_risk))
             return np.asarray(1 - before[pooled.ranges.last[sets.event_rows] - 1])

@@ -1,7 +1,7 @@
 """Lasso and elastic-net paths for the Cox model, and their cross-validation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -124,7 +124,7 @@ def elastic_net_cox(
     rows, x = inputs.rows, inputs.x
     fold = None if folds is None else _folds(folds, data, rows, rng)
     penalty = _Penalty(alpha, _factors(penalty_factors, inputs.design), standardize, tolerance)
-    sets = RiskSets.of(replace(rows, cluster=None), ties)  # clusters only shape the folds
+    sets = RiskSets.of(rows.without("cluster"), ties)  # clusters only shape the folds
     problem = _Problem(sets, x.values, x.names, penalty)
     grid = _grid(lambdas, lambda_ratio, problem)
     beta, loglik, objective = problem.path(grid)

@@ -179,8 +179,7 @@ class CoxFit(Printable):
         """
         solution = self.solution
         lines: dict[str, list[Any]] = {}
-        inverse = solution.model_covariance
-        frequentist = inverse @ solution.maximum.information @ inverse
+        frequentist = solution.covariance - solution.smoothing_covariance
         for label, span in self.inputs.design.terms.items():
             beta, covariance = solution.beta[span], solution.covariance[span, span]
             chisq, spline = quadratic_form(beta, covariance), self.splines.get(label)
@@ -293,7 +292,7 @@ class CoxFit(Printable):
             if rows.cluster.max() < 29:
                 found.append("With fewer than 30 clusters, robust standard errors are too small.")
             return found
-        if rows.subject is not None and np.bincount(rows.subject[rows.event]).max() > 1:
+        if rows.recurrent:
             found.append(
                 "Subjects have repeated events, which these standard errors take to be "
                 f"independent. For robust ones, set cluster to '{self.inputs.columns['id']}'."

@@ -1,7 +1,7 @@
 """Follow-up in counting-process form: one row per interval (start, stop], and its checks."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,6 +66,18 @@ class FollowUp:
         """Each row's cluster, or else its subject, or else its own number."""
         groups = self.subject if self.cluster is None else self.cluster
         return np.arange(len(self)) if groups is None else groups
+
+    @property
+    def recurrent(self) -> bool:
+        """Whether some subject has more than one event."""
+        return self.subject is not None and np.bincount(self.subject[self.event]).max(initial=0) > 1
+
+    def without(self, *roles: Literal["strata", "weights", "cluster"]) -> "FollowUp":
+        """The same rows, as if these had not been given."""
+        cleared: dict[str, Any] = dict.fromkeys(roles)
+        return replace(
+            self, stratum_labels=() if "strata" in roles else self.stratum_labels, **cleared
+        )
 
     def subset(self, keep: Bools) -> "FollowUp":
         """The marked rows, with the numbering of groups unchanged."""

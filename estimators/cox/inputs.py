@@ -43,15 +43,10 @@ class ModelInputs:
 
 def read_inputs(formula: str, data: Table, **names: str | None) -> ModelInputs:
     """Read a model's data. ``names`` are the columns for the roles that `fit_cox` describes."""
-    if not isinstance(formula, str):
-        raise InputError("Give the formula first, as text such as 'age + sex', and then the data.")
+    outcome, covariates = outcome_and_covariates(formula)
     for role in names.keys() - _ROLES.keys():
         raise InputError(f"There is no option '{role}'. {suggestion(role, _ROLES)}")
-    names = _ROLES | names
-    response, covariates = split_formula(formula)
-    if response is not None:
-        names |= _outcome_columns(response)
-    columns = column_names(data, **names)
+    columns = column_names(data, **(_ROLES | names | outcome))
     rows = read_follow_up(data, columns)
     design, matrix = build_design(covariates, data, intercept=False)
     for role in ("stop", "event"):
@@ -63,8 +58,13 @@ def read_inputs(formula: str, data: Table, **names: str | None) -> ModelInputs:
     return ModelInputs(design, Covariates.centred(matrix, design.names), rows, columns)
 
 
-def _outcome_columns(response: str) -> dict[str, str | None]:
-    """The columns named in R's ``Surv(time, event)`` or ``Surv(start, stop, event)``."""
+def outcome_and_covariates(formula: str) -> tuple[dict[str, str | None], str]:
+    """The columns that a leading ``Surv(...) ~`` names, by role, and the rest of the formula."""
+    if not isinstance(formula, str):
+        raise InputError("Give the formula first, as text such as 'age + sex', and then the data.")
+    response, covariates = split_formula(formula)
+    if response is None:
+        return {}, covariates
     call = re.fullmatch(r"Surv\((.*)\)", response)
     names = [name.strip(" `") for name in call[1].split(",")] if call else []
     if len(names) not in (2, 3):
@@ -72,4 +72,5 @@ def _outcome_columns(response: str) -> dict[str, str | None]:
             f"Cannot read the outcome '{response}'. Write Surv(time, event) or "
             "Surv(start, stop, event), or give only the covariates."
         )
-    return {"start": names[0] if len(names) == 3 else None, "stop": names[-2], "event": names[-1]}
+    start = names[0] if len(names) == 3 else None
+    return {"start": start, "stop": names[-2], "event": names[-1]}, covariates

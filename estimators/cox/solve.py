@@ -112,7 +112,13 @@ class CoxSolution:
         if cluster is None:
             return self.model_covariance
         totals = sum_by_group(self.influence.T, cluster)
-        return totals @ totals.T
+        return np.asarray(totals @ totals.T + self.smoothing_covariance)
+
+    @property
+    def smoothing_covariance(self) -> Floats:
+        """The part of `covariance` that allows for the bias from a penalty."""
+        inverse = self.model_covariance
+        return np.zeros_like(inverse) if self.penalty is None else inverse @ self.penalty @ inverse
 
     @cached_property
     def influence(self) -> Floats:

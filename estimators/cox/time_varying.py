@@ -41,6 +41,8 @@ class TimeVaryingFit(Printable):
     skipped_times
         The number of event times at which too few were at risk to tell the coefficients apart.
         The curves follow the smoothed coefficients there.
+    origin
+        The first entry time, where the curves start from 0.
     """
 
     curves: pd.DataFrame
@@ -49,6 +51,7 @@ class TimeVaryingFit(Printable):
     iterations: int
     change: float
     skipped_times: int
+    origin: float
 
     @property
     def status(self) -> str:
@@ -96,8 +99,8 @@ def fit_time_varying_cox(
         The normal multipliers, one per subject, behind the bands and p-values.
     as_timereg
         Follow R's ``timecox``, whose results depend a little on units and row order: widen the
-        window by 0.1 time units, start from an uncentred intercept, separate tied events and
-        resample rows. It stops after ``iterations=20``.
+        window by 0.1 time units, start from an uncentred intercept, separate tied events, take
+        full steps and resample rows. It stops after ``iterations=20``.
     """
     quantile = normal_quantile(level)
     if not (0 < bandwidth < np.inf and iterations >= 1 and resamples >= 20):
@@ -119,7 +122,7 @@ def fit_time_varying_cox(
     model = CumulativeModel(sets, x, origin)
     window = bandwidth * (model.elapsed[-1] + 0.1 * as_timereg)
     initial = np.append(intercept, constant.beta * covariates.spread)
-    step, count, change = model.iterate(initial, window, iterations)
+    step, count, change = model.iterate(initial, window, iterations, 1.0 if as_timereg else 0.5)
 
     cumulative = step.cumulative @ back.T
     variance, paths = model.resample(step, back, resamples, np.random.default_rng(rng))
@@ -143,7 +146,7 @@ def fit_time_varying_cox(
     keys = {"term": np.repeat(names, sets.times.size), "time": np.tile(sets.times, len(names))}
     curves = pd.DataFrame(keys | {name: values.T.ravel() for name, values in by_time.items()})
     tests = pd.DataFrame(model.constancy(cumulative, paths), index=pd.Index(names, name="term"))
-    fit = TimeVaryingFit(curves, tests, change < TOLERANCE, count, change, step.skipped)
+    fit = TimeVaryingFit(curves, tests, change < TOLERANCE, count, change, step.skipped, origin)
     if not fit.converged:
         warnings.warn(fit.status, ConvergenceWarning, stacklevel=2)
     return fit

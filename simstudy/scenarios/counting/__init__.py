@@ -1,0 +1,1 @@
+"""Counting processes with known intensities, written as start-stop data."""
