@@ -26,21 +26,13 @@ predictors:  # in order; a list picks among these, and a _target_ adds your own
   baseline_cox:  # one Cox model in the first marker value
     _target_: estimators.prediction.rivals.BaselineCox
     use_marker: true  # false: the covariates alone
-  last_value:  # a Cox model at each landmark, in the latest value
-    _target_: estimators.prediction.rivals.LastValue
+  last_value: last_value  # a Cox model at each landmark, in the latest value
   supermodel:  # one Cox model for all landmarks, with effects that change smoothly
     _target_: estimators.prediction.rivals.Supermodel
     degree: 2  # of the polynomial in the landmark
     varying: marker  # or all: the covariates' effects change too
-  two_stage:  # a Cox model at each landmark, in a mixed model's value and slope
-    _target_: estimators.prediction.rivals.TwoStage
-    random: ${random}
-  joint:  # the joint model
-    _target_: estimators.prediction.joint.Joint
-    association: ${association}
-    baseline: ${baseline}
-    knots: ${knots}
-    random: ${random}
+  two_stage: two_stage  # a Cox model at each landmark, in a mixed model's value and slope
+  joint: joint  # the joint model
 training_fraction: null  # the share of subjects that train; null is 2/3
 external:  # validate on a second cohort, and train on the whole of the first
   _target_: simstudy.cli.validate.external_cohort

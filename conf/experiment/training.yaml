@@ -12,6 +12,7 @@ horizon: 5  # risks are for an event in (s, s + horizon]; a list gives several h
 metrics: [pe, r2, auc]  # also oe, calibration_slope and more: see evaluate
 thresholds: []  # risks at which to add the net benefit
 averages: false  # add each curve's mean over the landmarks
+integrated: false  # add the integrated Brier score; needs several horizons
 subgroup: null  # a covariate with a few values: add the curves within each
 tolerance: 3.0e-4  # with training=once: the largest standard error of a true PE, R2 or AUC
 points: 4096  # with training=each: Sobol points behind each replicate's true values
@@ -25,6 +26,11 @@ experiment:
   marker: ${marker}
   hazard: ${hazard}
   predictors: ${predictors}
+  joint:
+    _target_: estimators.prediction.joint.Joint
+    association: ${association}
+    baseline: ${baseline}
+    random: ${random}
   tolerance: ${tolerance}
   points: ${points}
   estimands:
@@ -34,4 +40,5 @@ experiment:
     metrics: ${metrics}
     thresholds: ${thresholds}
     averages: ${averages}
+    integrated: ${integrated}
     subgroup: ${subgroup}

@@ -13,11 +13,7 @@ replicates: 200  # each fits every predictor anew
 landmarks: [0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5]  # times s at which risks are predicted
 predictors:  # in order; also last_value, supermodel, two_stage, true_risk, or a _target_
   baseline_cox: baseline_cox  # one Cox model in the first marker value
-  joint:  # the joint model
-    _target_: estimators.prediction.joint.Joint
-    association: ${association}
-    baseline: ${baseline}
-    random: ${random}
+  joint: joint  # the joint model
 methods:
   wald:  # the published interval: estimate +/- q se
     _target_: simstudy.experiments.training.scores.TrainedScores

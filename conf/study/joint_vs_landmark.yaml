@@ -20,14 +20,8 @@ predictors:  # in order; differences are between the last and each other
   baseline_cox: baseline_cox  # one Cox model in the first marker value
   last_value: last_value  # a Cox model at each landmark, in the latest value
   supermodel: supermodel  # one Cox model for all landmarks, with effects that change smoothly
-  two_stage:  # a Cox model at each landmark, in a mixed model's value and slope
-    _target_: estimators.prediction.rivals.TwoStage
-    random: ${random}
-  joint:  # the joint model
-    _target_: estimators.prediction.joint.Joint
-    association: ${association}
-    baseline: ${baseline}
-    random: ${random}
+  two_stage: two_stage  # a Cox model at each landmark, in a mixed model's value and slope
+  joint: joint  # the joint model
 methods:
   adjusted:  # censoring-weighted scores with their default intervals and bands
     _target_: simstudy.experiments.training.scores.TrainedScores

@@ -1,5 +1,6 @@
 """The joint model as a dynamic predictor."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,9 +19,9 @@ from estimators.prediction.interface import Formulas, Training
 class Joint(Formulas):
     """A joint model of the marker and the event, with the options of `fit_joint_model`."""
 
-    association: str | tuple[str, ...] = ASSOCIATIONS
+    association: str | Sequence[str] = ASSOCIATIONS
     baseline: str = "weibull"
-    knots: tuple[float, ...] | None = None
+    knots: Sequence[float] | None = None
     random: str = "time"
 
     def fit(self, training: Training, rng: np.random.Generator | None = None) -> "TrainedJoint":

@@ -139,8 +139,7 @@ class _Rows:
     subject: Ints | None = None
 
     def subset(self, keep: Bools) -> "_Rows":
-        start, subject = (None if x is None else x[keep] for x in (self.start, self.subject))
-        return _Rows(self.stop[keep], self.event[keep], start, subject)
+        return _Rows(**{name: part[keep] for name, part in vars(self).items() if part is not None})
 
     def until(self, end: float | Floats) -> "_Rows":
         """Censored at `end`."""

@@ -34,10 +34,10 @@ def validate_files(
     hazard: str,
     landmarks: tuple[float, ...] | float,
     horizon: float | tuple[float, ...],
-    association: Any,
-    baseline: Any,
-    knots: Any,
-    random: Any,
+    association: str | tuple[str, ...],
+    baseline: str,
+    knots: tuple[float, ...] | None,
+    random: str,
     predictors: Any,
     training_fraction: float | None,
     external: CohortFiles | None,
@@ -55,10 +55,7 @@ def validate_files(
     seed: int,
     out: Path,
 ) -> None:
-    """Validate and report. conf/validate.yaml describes the arguments.
-
-    ``association``, ``baseline``, ``knots`` and ``random`` reach the predictors by interpolation.
-    """
+    """Validate and report. conf/validate.yaml describes the arguments."""
     validation = validate(
         subjects,
         visits,
@@ -67,6 +64,10 @@ def validate_files(
         landmarks=landmarks,
         horizon=horizon,
         predictors=predictors,
+        association=association,
+        baseline=baseline,
+        knots=knots,
+        random=random,
         training_fraction=training_fraction,
         external=external,
         columns=columns,

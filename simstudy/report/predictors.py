@@ -41,8 +41,8 @@ def true_performance(view: View) -> tuple[Figure, pd.DataFrame] | None:
             for model, curve in shown.sort_values("landmark", kind="stable").groupby(
                 "model", sort=False
             ):
-                look = {"color": colour[model], "marker": marker[model], "markersize": 4}
-                panel.plot(curve["landmark"], curve["value"], linewidth=1, label=model, **look)
+                x, y = curve["landmark"], curve["value"]
+                panel.plot(x, y, color=colour[model], marker=marker[model], ms=4, lw=1, label=model)
             panel.set(xlabel="Landmark", ylabel=_LABELS[metrics[row]])
             panel.set_title("" if row else cells[column])
     shared_legend(figure)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from estimators.errors import listing, refuse
 from estimators.joint.coding import formula_variables, split_marker
 from estimators.joint.fit import right_side
 from estimators.joint.tables import match_ids, read_history
@@ -46,9 +47,9 @@ class RealCohort:
         """The subjects, with each name's column: a marker gets one ``name@landmark`` for each."""
         table = self.subjects
         for name in (name for name in names if name not in table):
-            if (covariate := _spelling(name, table)) is not None:
+            if (covariate := spelling(name, table)) is not None:
                 table = table.assign(**{name: table[covariate]})
-            elif (marker := _spelling(name, self.visits)) is not None:
+            elif (marker := spelling(name, self.visits)) is not None:
                 history = read_history(table, self.visits, marker)
                 latest = {prediction_column(name, s): value_at(history, s) for s in landmarks}
                 table = table.assign(**latest)
@@ -60,7 +61,8 @@ class RealCohort:
         return len(self.subjects[keys].merge(other.subjects[keys]))
 
 
-def _spelling(name: str, table: pd.DataFrame) -> str | None:
+def spelling(name: str, table: pd.DataFrame) -> str | None:
+    """The table's column of this name, in any letter case."""
     return next(
         (own for own in (name, *table) if own in table and folded(own) == folded(name)), None
     )
@@ -85,13 +87,22 @@ class CohortFiles:
         """Read and check both tables, with the columns that the formulas need."""
         response, terms = split_marker(marker)
         used = formula_variables(terms) + formula_variables(right_side(hazard, "hazard"))
+        covariates = [name for name in dict.fromkeys(used) if name != "time"]
         subjects, visits = read_cohort(
             self.subjects,
             self.visits,
-            covariates=[name for name in dict.fromkeys(used) if name != "time"],
+            covariates=covariates,
             marker=response,
             columns=self.columns,
             visit_columns=self.visit_columns,
+        )
+        refuse(  # now, while the rows are those of the file
+            [
+                f"subjects: '{name}' is missing for the ids {listing(subjects['id'][missing])}. "
+                "Fill it in, or remove those subjects and their visits."
+                for name in covariates
+                if (missing := subjects[name].isna()).any()
+            ]
         )
         check_cohort(subjects, visits, response, cause)
         first = ["id", "time", "event"]

@@ -11,15 +11,17 @@ import pandas as pd
 from estimators.accuracy.dynamic import dynamic_accuracy
 from estimators.arrays import Floats
 from estimators.errors import InputError, listing, refuse
-from estimators.prediction.catalogue import LEARNERS
+from estimators.joint.fit import ASSOCIATIONS
+from estimators.prediction.catalogue import LEARNERS, shipped_learners
 from estimators.prediction.interface import Learner, RiskModel, Training, predict_at_risk
+from estimators.prediction.joint import Joint
 from estimators.prediction.names import by_name
 from simstudy.evaluation import Evaluation, evaluate
 from simstudy.runner.streams import stream
 from simstudy.tables.censoring import CensoringColumns, combined_labels
 from simstudy.tables.risk_columns import prediction_column
 from simstudy.tables.sheet import Source
-from simstudy.validation.cohorts import CohortFiles, RealCohort
+from simstudy.validation.cohorts import CohortFiles, RealCohort, spelling
 from simstudy.validation.steps import blaming, train
 
 
@@ -68,7 +70,8 @@ class Validation:
 
     def _repr_html_(self) -> str:
         cautions = "".join(f"<p>{escape(text)}</p>" for text in self.evaluation.cautions)
-        return self.sizes.to_html(index=False) + self.evaluation.accuracy._repr_html_() + cautions
+        sizes = self.sizes.to_html(index=False)
+        return f"{sizes}{self.evaluation.accuracy._repr_html_()}{cautions}"
 
 
 def validate(
@@ -80,6 +83,10 @@ def validate(
     landmarks: Sequence[float] | float,
     horizon: Sequence[float] | float,
     predictors: Mapping[str, Learner | str] | Sequence[str] = tuple(LEARNERS),
+    association: str | Sequence[str] = ASSOCIATIONS,
+    baseline: str = "weibull",
+    knots: Sequence[float] | None = None,
+    random: str = "time",
     training_fraction: float | None = None,
     external: CohortFiles | None = None,
     columns: Mapping[str, str] | None = None,
@@ -100,6 +107,8 @@ def validate(
         Formulas such as ``log(bili) ~ age + time`` and ``age + drug``.
     predictors
         Names of shipped predictors, or a mapping from names to those or to learners of your own.
+    association, baseline, knots, random
+        Of the predictor ``joint``, as for `fit_joint_model`. ``two_stage`` takes ``random`` too.
     training_fraction, external
         The share of subjects drawn for training (2/3 by default), or else a second cohort to
         validate on, with the whole first one for training.
@@ -114,7 +123,8 @@ def validate(
     options
         As for `simstudy.evaluate`: ``thresholds``, ``interval``, ``level`` and so on.
     """
-    learners, weights = _learners(predictors), censoring or CensoringColumns()
+    joint = Joint(association=association, baseline=baseline, knots=knots, random=random)
+    learners, weights = _learners(predictors, joint), censoring or CensoringColumns()
     _check_options(landmarks, horizon, seed, weights, options)
     if external is not None and training_fraction is not None:
         raise InputError("With an external cohort, all subjects train: remove training_fraction.")
@@ -127,9 +137,9 @@ def validate(
     else:
         with blaming("The external cohort"):
             learning, scored = cohort, external.named_like(files).read(marker, hazard, cause)
-    table = scored.at_landmarks([*weights.columns, *([by] if by else [])], starts)
+    table = scored.at_landmarks(weights.columns, starts)
     censoring_model = weights.build(table, starts, horizons)
-    groups = combined_labels(table, [by]) if by else None
+    groups = combined_labels(table, [spelling(by, table) or by]) if by else None
 
     training = Training(
         learning.subjects,
@@ -163,8 +173,20 @@ def validate(
     return Validation(learning, scored, external is not None, fits, predictions, evaluation)
 
 
-def _learners(predictors: Mapping[str, Learner | str] | Sequence[str]) -> dict[str, Learner]:
-    learners = by_name(predictors, LEARNERS)
+def _learners(
+    predictors: Mapping[str, Learner | str] | Sequence[str], joint: Joint
+) -> dict[str, Learner]:
+    shipped = shipped_learners(joint)
+    learners = by_name(predictors, shipped)
+    chosen = [item for item in learners.values() if any(item is own for own in shipped.values())]
+    refuse(
+        [
+            f"{key} has no effect on these predictors: it is an option of the one named joint."
+            for key, value in vars(joint).items()
+            if not np.array_equal(value, getattr(Joint(), key))
+            and not any(hasattr(item, key) for item in chosen)
+        ]
+    )
     refuse(
         [
             f"predictors.{name} must be a shipped predictor's name, or an object (a _target_) "

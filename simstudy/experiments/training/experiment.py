@@ -1,7 +1,7 @@
 """Cohorts split into a part that trains the predictors and a part that scores them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,8 +9,9 @@ import pandas as pd
 
 from estimators.arrays import Floats
 from estimators.errors import InputError
-from estimators.prediction.catalogue import LEARNERS
+from estimators.prediction.catalogue import shipped_learners
 from estimators.prediction.interface import Learner, RiskModel, Training
+from estimators.prediction.joint import Joint
 from estimators.prediction.names import by_name
 from simstudy.experiments.accuracy.estimands import Estimands
 from simstudy.experiments.accuracy.experiment import (
@@ -30,7 +31,7 @@ from simstudy.experiments.accuracy.truth import integrate
 from simstudy.experiments.training.scores import TrainedData, risk_error_rows
 from simstudy.runner.experiment import Prepared
 from simstudy.runner.streams import substream
-from simstudy.scenarios.cohort import Scenario, simulate_cohort
+from simstudy.scenarios.cohort import Cohort, Scenario, simulate_cohort
 from simstudy.scenarios.draws import Draws
 from simstudy.validation.steps import train, training_size
 
@@ -69,6 +70,8 @@ class TrainingExperiment:
     training
         ``once``: every replicate validates the same fits. ``each``: every replicate trains anew,
         and the target is the true accuracy of its own fits.
+    joint
+        What the name ``joint`` stands for. ``two_stage`` takes its random effects.
     tolerance, points
         The largest error of a true value under ``once``, and the number of Sobol points behind
         each replicate's true values under ``each``.
@@ -82,6 +85,7 @@ class TrainingExperiment:
     estimands: Estimands
     training: Literal["once", "each"] = "each"
     training_fraction: float = 2 / 3
+    joint: Joint = field(default_factory=Joint)
     tolerance: float = 3e-4
     points: int = 4096
     fits: dict[str, Predictor] = field(default_factory=dict, init=False, repr=False)
@@ -104,13 +108,13 @@ class TrainingExperiment:
 
     def prepare(self, rng: np.random.Generator) -> Prepared:
         if self.training == "each":
-            fits = self._train(max(self._n_training, PILOT_TRAINING), rng)
+            fits = self._train(self._cohort(max(self._n_training, PILOT_TRAINING), rng), rng)
             check_no_look_ahead(fits, self._few_subjects())
             pilot = simulate_cohort(self.scenario, PILOT_SUBJECTS, rng, visits_until=0.0)
             shares = window_shares(pilot, self.estimands)
             shares[["n_at_risk", "n_events", "n_censored"]] *= self.n - self._n_training
             return Prepared(None, tables={"windows": shares})
-        self.fits.update(self._train(self._n_training, rng))
+        self.fits.update(self._train(self._cohort(self._n_training, rng), rng))
         prepared = self._validation(self.fits).prepare(rng)
         errors = risk_error_rows(prepared.tables["true_split"], self.keys)
         truth = pd.concat([prepared.truth, errors], ignore_index=True)
@@ -123,14 +127,15 @@ class TrainingExperiment:
                     "Training again from the same seed gave other models than this run began "
                     "with. A predictor must draw its random numbers from rng."
                 )
-            return self._data(self.fits, None, rng)
-        fits = self._train(self._n_training, rng)
+            return self._data(self.fits, rng)
+        cohort = self._cohort(self._n_training, rng)
+        fits = self._train(cohort, rng)
         # New points in each replicate, so that their error averages out instead of biasing.
         true = integrate(
             self.scenario, fits, self.estimands, self.points // 2, substream(rng, "truth"), 2
         )
         truth = pd.concat([true.curves, risk_error_rows(true.split, self.keys)], ignore_index=True)
-        return self._data(fits, truth.drop(columns="truth_se"), rng)
+        return replace(self._data(fits, rng), training=cohort, truth=truth.drop(columns="truth_se"))
 
     @property
     def _n_training(self) -> int:
@@ -138,20 +143,21 @@ class TrainingExperiment:
 
     @property
     def _named(self) -> dict[str, Any]:
-        return by_name(self.predictors, {**LEARNERS, **SHIPPED})
+        return by_name(self.predictors, {**shipped_learners(self.joint), **SHIPPED})
 
     def _validation(self, predictors: Mapping[str, Predictor]) -> AccuracyExperiment:
         n = self.n - self._n_training
         return AccuracyExperiment(self.scenario, n, predictors, self.estimands, self.tolerance)
 
-    def _data(
-        self, fits: Mapping[str, Predictor], truth: pd.DataFrame | None, rng: np.random.Generator
-    ) -> TrainedData:
+    def _data(self, fits: Mapping[str, Predictor], rng: np.random.Generator) -> TrainedData:
         trained = tuple(name for name, fit in fits.items() if isinstance(fit, Trained))
-        return TrainedData(**vars(self._validation(fits).draw(rng)), trained=trained, truth=truth)
+        data = self._validation(fits).draw(rng)
+        return TrainedData(**vars(data), trained=trained, training=None, truth=None)
 
-    def _train(self, n: int, rng: np.random.Generator) -> dict[str, Predictor]:
-        cohort = simulate_cohort(self.scenario, n, substream(rng, "training"))
+    def _cohort(self, n: int, rng: np.random.Generator) -> Cohort:
+        return simulate_cohort(self.scenario, n, substream(rng, "training"))
+
+    def _train(self, cohort: Cohort, rng: np.random.Generator) -> dict[str, Predictor]:
         training = Training(
             cohort.subjects_table().drop(columns="uncensored_time"),
             cohort.visits_table(),

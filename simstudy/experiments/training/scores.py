@@ -10,6 +10,7 @@ import pandas as pd
 from simstudy.experiments.accuracy.data import AccuracyData
 from simstudy.experiments.accuracy.estimands import EVERYONE
 from simstudy.experiments.accuracy.methods import Scores
+from simstudy.scenarios.cohort import Cohort
 
 RISK_ERROR = "risk_error"
 """The mean squared distance from the true risk given the visits so far, among all with T > s."""
@@ -17,10 +18,26 @@ RISK_ERROR = "risk_error"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedData(AccuracyData):
-    """A validation cohort. ``truth`` is that of this replicate's fits, or None if all share one."""
+    """A validation cohort.
+
+    Attributes
+    ----------
+    trained
+        The names of the predictors that were trained.
+    training, truth
+        This replicate's training cohort, and the true values of its fits. None if trained once.
+    """
 
     trained: tuple[str, ...]
+    training: Cohort | None
     truth: pd.DataFrame | None
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = super().tables()
+        if self.training is not None:
+            tables["training_subjects"] = self.training.subjects_table()
+            tables["training_visits"] = self.training.visits_table()
+        return tables
 
     def with_truth(self, table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
         """A method's table, with the column ``truth`` where the replicate has its own."""
@@ -48,7 +65,7 @@ class TrainedScores(Scores):
         return dict(data.with_truth(pd.concat([table, _risk_errors(data)], ignore_index=True)))
 
 
-def _risk_errors(data: AccuracyData) -> pd.DataFrame:
+def _risk_errors(data: TrainedData) -> pd.DataFrame:
     """Means over the validation cohort, in which the simulation knows each true risk."""
     scenario, subjects, landmarks = data.scenario, data.cohort.subjects, data.landmarks
     at_risk = data.time[:, None] > landmarks
