@@ -15,6 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from simstudy import load_study, simulate_cohort
+from simstudy.experiments.accuracy.experiment import window_shares
+
 ALLOWED = 3.5
 Run = Callable[..., pd.DataFrame]
 Findings = Iterator[tuple[str, bool | None]]
@@ -154,11 +157,25 @@ def summaries(run: Run) -> Findings:
 
 
 def small_sample(run: Run) -> Findings:
-    rows = run("study=small_sample")
-    cell = ["scenario.hazard.coefficients.intercept", "scenario.censoring.rate", "n"]
-    for values, own in rows.query("measure == 'band_coverage'").groupby(cell):
+    yield from coverage_map(run("study=small_sample", "methods=[wald,adjusted]"))
+
+
+def multipliers(run: Run) -> Findings:
+    """The multipliers' cost grows with n, and they can only matter where n is small."""
+    chosen = ("sweep.n=[200,500]", "methods=[wald,poisson,rademacher]")
+    yield from coverage_map(run("study=small_sample", *chosen))
+
+
+def coverage_map(rows: pd.DataFrame) -> Findings:
+    keys = ["scenario.hazard.coefficients.intercept", "scenario.censoring.rate", "n"]
+    for values, own in rows.query("measure == 'band_coverage'").groupby(keys):
+        cell = [f"{key}={value:g}" for key, value in zip(keys, values, strict=True)]
+        experiment = load_study("small_sample", *cell).experiment
+        cohort = simulate_cohort(experiment.scenario, 100_000, 1, visits_until=0)
+        events = experiment.n * window_shares(cohort, experiment.estimands)["n_events"].min()
+        label = "intercept {:g}, dropout {:g}, n = {:g}".format(*values)
         spans = (f"{name} {span(part)}" for name, part in own.groupby("method", sort=False))
-        yield "intercept {:g}, dropout {:g}, n = {:g}: ".format(*values) + "; ".join(spans), None
+        yield f"{label}, fewest events {events:.0f}: {'; '.join(spans)}", None
 
 
 def plain(name: str) -> Callable[[Run], Findings]:
@@ -169,7 +186,8 @@ CHECKS = {
     check.__name__: check
     for check in [
         *[r2_curve, n_300, model_comparison, miscalibration, at_risk_population, censoring],
-        *[landmark_marker, stratified, calibration, multiple_models, summaries, small_sample],
+        *[landmark_marker, stratified, calibration, multiple_models, summaries],
+        *[small_sample, multipliers],
     ]
 } | {name: plain(name) for name in ("competing_risks", "net_benefit", "subgroups")}
 

@@ -18,6 +18,7 @@ landmarks: [0, 1, 2, 3]  # times s at which risks are predicted
 metrics: [event_risk, pe, r2]  # those that the doubly robust estimator augments
 predictors:  # in order; a name, or a _target_ of your own
   true_risk: true_risk  # the true risk given the visits up to the landmark
+  shifted: shifted  # too high; in the PE of true_risk, two wrong models happen to cancel
 methods:
   km:  # Kaplan-Meier weights, which assume independent censoring
     _target_: simstudy.experiments.accuracy.methods.Scores

@@ -9,6 +9,7 @@ title: Accuracy under competing risks
 aims: >-
   To check the estimators of the Aalen-Johansen risk, PE, R² and AUC against true cumulative
   incidences, when death with a working graft competes with graft failure.
+landmarks: [0, 1, 2, 3, 4, 5]  # times s at which risks are predicted
 metrics: [event_risk, pe0, pe, r2, auc]  # event_risk is the cumulative incidence
 predictors:  # in order; a name, or a _target_ of your own
   baseline: baseline  # the true risk given the first visit

@@ -10,7 +10,7 @@ aims: >-
   To map the coverage of simultaneous bands over the sample size, the event rate and the amount of
   censoring, and so find the number of events per window from which each band can be trusted.
 sweep:
-  n: [200, 500, 1373, 4000]
+  n: [200, 500, 1000, 4000]
   scenario.hazard.coefficients.intercept: [-21, -20, -19]  # fewer events, divat's, and more
   scenario.censoring.rate: [0, 0.1]  # dropout, on top of staggered entry
 predictors:  # in order; a name, or a _target_ of your own
@@ -29,11 +29,11 @@ methods:
     _target_: simstudy.experiments.accuracy.methods.Scores
     interval: wald
     multiplier: poisson
-    draws: 1000
+    draws: 500
     level: ${level}
   rademacher:  # wald, with multipliers of +1 and -1
     _target_: simstudy.experiments.accuracy.methods.Scores
     interval: wald
     multiplier: rademacher
-    draws: 1000
+    draws: 500
     level: ${level}

@@ -7,10 +7,10 @@ defaults:
 
 title: Summaries over landmarks and horizons
 aims: >-
-  To check the mean of each curve over the landmarks, and the integrated Brier score over five
+  To check the mean of each curve over the landmarks, and the integrated Brier score over two
   horizons, with their standard errors.
 landmarks: [0, 2, 4]  # times s at which risks are predicted
-horizon: [1, 2, 3, 4, 5]  # risks are for an event in (s, s + horizon]
+horizon: [2.5, 5]  # risks are for an event in (s, s + horizon]
 averages: true  # add each curve's mean over the landmarks
 integrated: true  # add the integrated Brier score
 predictors:  # in order; a name, or a _target_ of your own

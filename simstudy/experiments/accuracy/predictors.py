@@ -10,18 +10,21 @@ from scipy.special import expit, logit
 
 from estimators.arrays import Bools, Floats
 from estimators.errors import InputError, suggestion
-from simstudy.config.build import describe_error
+from estimators.prediction.names import by_name
 from simstudy.runner.streams import substream
 from simstudy.scenarios.cohort import Information, Scenario, Subjects
 from simstudy.scenarios.covariates import Columns
 from simstudy.scenarios.draws import Draws
 from simstudy.scenarios.joint import JointScenario
 from simstudy.scenarios.visits import Visits
+from simstudy.validation.steps import blaming
 
 
 @dataclass(frozen=True, eq=False)
 class PredictorData:
     """What a predictor is given. Its risks at a landmark must not use later visits.
+
+    Predictors share the covariates, visits and true risks, so those are read-only.
 
     Attributes
     ----------
@@ -40,20 +43,20 @@ class PredictorData:
 
     @property
     def covariates(self) -> Columns:
-        return self.subjects.covariates
+        return {name: _read_only(column) for name, column in self.subjects.covariates.items()}
 
     @property
     def visits(self) -> Visits:
-        return self.subjects.visits
+        visits = self.subjects.visits
+        return Visits(_read_only(visits.times), _read_only(visits.values), visits.marker)
 
     def true_risk(self, information: Information = "true_risk") -> Floats:
-        """A true risk of shape (n, landmarks). Predictors share it, so it is read-only."""
+        """A true risk, of shape (n, landmarks)."""
         if information not in self.known_risks:
             risks = self.scenario.risk(
                 self.subjects, information, self.landmarks, self.horizon, self.at_risk
             )
-            risks.flags.writeable = False
-            self.known_risks[information] = risks
+            self.known_risks[information] = _read_only(risks)
         return self.known_risks[information]
 
     def noise(self) -> Floats:
@@ -62,6 +65,12 @@ class PredictorData:
         True values need far fewer points with this noise than with noise from ``rng``.
         """
         return self.draws.normal(f"noise of {self.name}")
+
+
+def _read_only(array: Floats) -> Floats:
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 Predictor = Callable[[PredictorData, np.random.Generator], Floats]
@@ -160,27 +169,10 @@ Predictors = Mapping[str, Predictor | str] | Sequence[str]
 
 def named_predictors(predictors: Predictors) -> dict[str, Predictor]:
     """Check the predictors, and look up those given as text."""
-    if isinstance(predictors, str):
-        predictors = [predictors]
-    if not isinstance(predictors, Mapping):
-        if len(set(map(str, predictors))) < len(predictors):
-            raise InputError("A predictor is listed twice. Give each one once.")
-        predictors = {str(name): name for name in predictors}
-    if not predictors:
-        raise InputError("Give at least one predictor, such as true_risk.")
-    named = {}
-    for name, predictor in predictors.items():
-        if name == "marginal" or "@" in name or " - " in name:
-            raise InputError(
-                f"A predictor cannot be named '{name}': the tables use 'marginal', '@' and ' - '."
-            )
-        if isinstance(predictor, str):
-            if predictor not in SHIPPED:
-                raise InputError(f"No predictor '{predictor}'. {suggestion(predictor, SHIPPED)}")
-            predictor = SHIPPED[predictor]
+    named = by_name(predictors, SHIPPED)
+    for name, predictor in named.items():
         if not callable(predictor):
             raise InputError(f"predictors.{name} needs a _target_, or a shipped predictor's name.")
-        named[name] = predictor
     return named
 
 
@@ -194,12 +186,8 @@ def predict(predictors: Mapping[str, Predictor], data: PredictorData) -> dict[st
     predictions = {}
     for name, predictor in predictors.items():
         rng = substream(data.draws.rng, f"predictor {name}")
-        try:
+        with blaming(f"Predictor '{name}'"):
             risks = np.array(predictor(replace(data, name=name), rng), dtype=float)
-        except InputError as error:
-            raise InputError(f"Predictor '{name}': {error}") from error
-        except Exception as error:
-            raise InputError(f"Predictor '{name}' failed. {describe_error(error)}") from error
         if risks.shape != shape:
             raise InputError(
                 f"Predictor '{name}' returned shape {risks.shape}. It must return one row per "

@@ -167,6 +167,7 @@ def test_a_tolerance_out_of_reach_gives_a_warning(monkeypatch):
         (lambda data, rng: 74 * half(data, rng), "returned 37.0"),
         (lambda data, rng: np.nan * half(data, rng), "returned nan"),
         (lambda data, rng: data.covariates["weight"], "failed. KeyError"),
+        (lambda data, rng: data.covariates["age"].fill(0), "read-only"),
         (lambda data, rng: expit(data.visits.last_value(data.landmarks + 1)), "looks ahead"),
     ],
 )
