@@ -149,7 +149,7 @@ class _Walk:
             return f"generator {_digest(str(item.bit_generator.state))}"
         if isinstance(item, ModuleType):
             return self._module(item.__name__)
-        if not isinstance(item, MethodType) and callable(item):
+        if not isinstance(item, MethodType | partial) and callable(item):
             item = inspect.unwrap(item)  # sees through caches, decorators and numba
             if inspect.isclass(item) or inspect.isroutine(item) or isinstance(item, np.ufunc):
                 return self._definition(item)
