@@ -3,7 +3,7 @@
 import numpy as np
 
 from estimators.accuracy.window import Window
-from estimators.arrays import Bools, Floats, Ints
+from estimators.arrays import Bools, Floats
 from estimators.compiled import kernel
 from estimators.inference.estimate import Estimate
 
@@ -15,9 +15,13 @@ def area_under_curve(window: Window, risk: Floats) -> Estimate:
     """
     window.check_both_outcomes()
     subjects = window.subjects
-    ranked = subjects.known.take(np.argsort(risk.take(subjects.known)))
+    known_risk = risk.take(subjects.known)
+    order = np.argsort(known_risk)
+    ranked = subjects.known.take(order)
+    # Gathering first lets the processor overlap the cache misses, which the loop's branches do not.
+    by_risk = known_risk.take(order), subjects.case.take(ranked), window.weights.values.take(ranked)
     terms = np.zeros(subjects.size)
-    area = _fill_placements(ranked, risk, subjects.case, window.weights.values, terms)
+    area, terms[ranked] = _placements(*by_risk)
     return Estimate(area, window.weights.differentiate(terms))
 
 
@@ -28,22 +32,19 @@ def net_benefit(window: Window, risk: Floats, threshold: float) -> Estimate:
 
 
 @kernel
-def _fill_placements(
-    ranked: Ints, risk: Floats, case: Bools, weight: Floats, terms: Floats
-) -> float:
-    """Return the AUC, and fill in its derivative in the log of each subject's weight."""
+def _placements(risk: Floats, case: Bools, weight: Floats) -> tuple[float, Floats]:
+    """From subjects by increasing risk: the AUC, and its derivative in each one's log weight."""
+    terms = np.empty(risk.size)
     cases = controls = pairs = 0.0  # the weight so far, of those with a lower risk
     start = 0
-    while start < ranked.size:
+    while start < risk.size:
         stop, tied_cases, tied_controls = start, 0.0, 0.0
-        while stop < ranked.size and risk[ranked[stop]] == risk[ranked[start]]:
-            i = ranked[stop]
-            tied_cases += weight[i] * case[i]
-            tied_controls += weight[i] * (1 - case[i])
+        while stop < risk.size and risk[stop] == risk[start]:
+            tied_cases += weight[stop] * case[stop]
+            tied_controls += weight[stop] * (1 - case[stop])
             stop += 1
         lower_cases, lower_controls = cases + tied_cases / 2, controls + tied_controls / 2
-        for position in range(start, stop):
-            i = ranked[position]
+        for i in range(start, stop):
             terms[i] = lower_controls if case[i] else lower_cases
         pairs += tied_cases * lower_controls
         cases += tied_cases
@@ -53,4 +54,4 @@ def _fill_placements(
     for i in range(terms.size):
         won = terms[i] - area * controls if case[i] else (1 - area) * cases - terms[i]
         terms[i] = weight[i] * won / (cases * controls)
-    return min(area, 1.0)
+    return min(area, 1.0), terms

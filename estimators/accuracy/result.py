@@ -95,8 +95,14 @@ class Accuracy:
         keys = {key: curve for key, curve in self._keys.items() if rows[curve, 1] != NO_ROW}
         if not keys:
             raise InputError("Comparisons need two or more models, and a metric that is compared.")
+        own = self._columns(keys)
         family = family_columns(self.estimates, keys, self.options, self._rng())
-        return pd.DataFrame(self._columns(keys) | family)
+        # The family holds each curve, so the noise of its own draws must not make it less strict.
+        return pd.DataFrame(own).assign(
+            family_lower=np.minimum(family["family_lower"], own["band_lower"]),
+            family_upper=np.maximum(family["family_upper"], own["band_upper"]),
+            family_p_value=np.maximum(family["family_p_value"], own["curve_p_value"]),
+        )
 
     def __repr__(self) -> str:
         return f"{self._title}\n{self._overview.to_string(float_format='{:.3f}'.format)}"

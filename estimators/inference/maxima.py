@@ -68,7 +68,7 @@ def _unit_scale(curves: Curves) -> Floats:
 
 def _multipliers(kind: Multiplier, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
     if kind == "poisson":
-        return rng.poisson(1.0, shape) - 1.0
+        return rng.poisson(1.0, shape).astype(np.float64) - 1
     if kind == "rademacher":
-        return np.subtract(2 * rng.integers(2, size=shape, dtype=np.int8), 1, dtype=np.float64)
+        return (2 * rng.integers(2, size=shape, dtype=np.int8) - 1).astype(np.float64)
     return rng.standard_normal(shape)

@@ -28,7 +28,9 @@ def print_evaluation(evaluation: Evaluation) -> None:
     title = f"Accuracy, with pointwise {100 * level:g}% intervals"
     print_table(_side_by_side(scores, (*_MAIN, "oe"), models, intervals=True), title)
     if "comparisons" in evaluation.tables:
-        print_table(_curve_tests(evaluation), "Differences between models")
+        tests = _curve_tests(evaluation)
+        shown = tests[tests["difference"].isin(_shown_pairs(models))]
+        print_table(shown, "Differences between models")
     for caution in evaluation.cautions:
         print_note(f"Warning: {caution}")
 
@@ -109,16 +111,18 @@ class _Sections:
 
     def _differences(self) -> None:
         self._heading("Differences between models")
-        pairs = [f"{later} - {earlier}" for earlier, later in combinations(self.models, 2)]
+        pairs = _shown_pairs(self.models)
+        chosen = " The last model is drawn against the others; the table has every pair."
         self.page.figure(
-            figures.difference_curves(self.scores, self._metrics(_MAIN), pairs[:6]),
+            figures.difference_curves(self.scores, self._metrics(_MAIN), pairs),
             f"differences{self.suffix}",
-            "Where the band leaves out zero, the models differ, allowing for the many landmarks.",
+            "Where the band leaves out zero, the models differ, allowing for the many landmarks."
+            + (chosen if len(self.models) > 4 else ""),
         )
         self.page.table(
             _curve_tests(self.evaluation, self.horizon),
-            "The curve test asks whether two models differ at any landmark. The family-wise test "
-            "also allows for comparing every pair.",
+            "The curve test asks whether two models differ at any landmark. With more than two "
+            "models, the family-wise test also allows for comparing every pair.",
         )
 
     def _calibration(self) -> None:
@@ -176,6 +180,13 @@ class _Sections:
         self.page.table(_side_by_side(scores, names, self.models, intervals=True))
 
 
+def _shown_pairs(models: list[str]) -> list[str]:
+    """Every pair of up to four models; of more, the last one against those just before it."""
+    if len(models) > 4:
+        return [f"{models[-1]} - {earlier}" for earlier in models[-7:-1]]
+    return [f"{later} - {earlier}" for earlier, later in combinations(models, 2)]
+
+
 def _side_by_side(
     scores: pd.DataFrame, metrics: Iterable[str], models: Iterable[str], *, intervals: bool = False
 ) -> pd.DataFrame:
@@ -210,4 +221,6 @@ def _curve_tests(evaluation: Evaluation, horizon: float | None = None) -> pd.Dat
     limits = means.loc[tests.index, ["estimate", "lower", "upper"]].itertuples(index=False)
     tests.insert(0, "mean over landmarks", [_cell(*values) for values in limits])
     table = tests.reset_index().rename(columns={"model": "difference"})
+    if table["difference"].nunique() == 1:
+        table = table.drop(columns="family_p_value")
     return table if horizon is None else table[table["horizon"] == horizon].drop(columns="horizon")

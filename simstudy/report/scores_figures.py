@@ -12,7 +12,6 @@ from estimators.accuracy.metrics import Metric
 from estimators.accuracy.views import TREAT_ALL
 from simstudy.report.style import GREY, PALETTE, colours, markers, panels, shared_legend, theme
 
-MOST_PANELS = 12
 _THIN: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 
 
@@ -61,7 +60,7 @@ def difference_curves(
 
 def calibration_plot(groups: pd.DataFrame, curves: pd.DataFrame, models: Sequence[str]) -> Figure:
     """Observed against predicted risk at each landmark: risk groups and the smooth curve."""
-    figure, cells = _by_landmark(groups)
+    figure, cells = _by_landmark(groups, most=12)
     colour, marker = colours(models), markers(models)
     top = min(1.0, 1.05 * groups[["predicted", "observed", "upper"]].max(axis=None))
     with theme():
@@ -80,7 +79,7 @@ def calibration_plot(groups: pd.DataFrame, curves: pd.DataFrame, models: Sequenc
 
 
 def roc_plot(curves: pd.DataFrame, models: Sequence[str]) -> Figure:
-    """Each model's ROC curve at each landmark."""
+    """Each model's ROC curve, at up to six landmarks."""
     figure, cells = _by_landmark(curves)
     with theme():
         for panel, landmark in cells:
@@ -94,7 +93,7 @@ def roc_plot(curves: pd.DataFrame, models: Sequence[str]) -> Figure:
 
 
 def decision_plot(curves: pd.DataFrame, models: Sequence[str]) -> Figure:
-    """Net benefit by threshold at each landmark, beside treating all and treating none."""
+    """Net benefit by threshold, at up to six landmarks, beside treating all and treating none."""
     figure, cells = _by_landmark(curves)
     top = max(curves["net_benefit"].max(), 0.01)
     with theme():
@@ -135,15 +134,16 @@ def _rows(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
     return table[np.all([table[name] == value for name, value in keys.items()], axis=0)]
 
 
-def _by_landmark(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, float]]]:
+def _by_landmark(table: pd.DataFrame, most: int = 6) -> tuple[Figure, list[tuple[Axes, float]]]:
     """A panel for each landmark, or for an even choice of them when there are many."""
     landmarks = np.unique(table["landmark"])
-    shown = np.linspace(0, landmarks.size - 1, min(landmarks.size, MOST_PANELS)).round().astype(int)
+    shown = np.linspace(0, landmarks.size - 1, min(landmarks.size, most)).round().astype(int)
     columns = 3 if shown.size in (3, 5, 6, 9) else 4
     figure, axes = panels(shown.size, columns=columns, width=10.2 / columns, height=2.6)
     with theme():
         for panel, landmark in zip(axes, landmarks[shown], strict=True):
-            panel.set_title(f"Landmark {landmark:g}")
+            panel.set_title(f"Landmark {landmark:g}", y=1)  # a given y spares a slow search
+            panel.locator_params(nbins=4)
     return figure, list(zip(axes, landmarks[shown], strict=True))
 
 

@@ -110,7 +110,7 @@ class Cells:
     @cached_property
     def _sheet_mark(self) -> str:
         texts = [cells for cells in self.sheet.columns if pa.types.is_string(cells.type)]
-        marks = {_proven_mark(cells) for cells in texts} - {""}
+        marks = {self.sheet.decimal, *(_proven_mark(cells) for cells in texts)} - {""}
         return marks.pop() if len(marks) == 1 else ""
 
     def _numbers(self, cells: pa.ChunkedArray) -> Parsed:

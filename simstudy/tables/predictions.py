@@ -9,9 +9,10 @@ import pandas as pd
 from estimators.accuracy.cohort import MAX_MODELS, MAX_WINDOWS, outcome_problems, risk_problems
 from estimators.arrays import Floats
 from estimators.errors import InputError, listing, refuse, suggestion
+from simstudy.tables.delimited import folded
 from simstudy.tables.read import convert, open_renamed
 from simstudy.tables.risk_columns import PATTERN, RiskColumn, parse_names, prediction_column
-from simstudy.tables.sheet import Sheet, Source, folded
+from simstudy.tables.sheet import Sheet, Source
 
 __all__ = ["Predictions", "prediction_column", "read_predictions"]
 

@@ -47,7 +47,9 @@ def read_table(
         sheet, numbers=numbers, events=events, labels=labels, required=required
     )
     refuse(problems)
-    return table.astype(dict.fromkeys(events, np.int64))
+    for name in events:
+        table[name] = table[name].astype(np.int64)
+    return table
 
 
 def open_renamed(source: Source, wanted: Iterable[str], rename: Mapping[str, str]) -> Sheet:
