@@ -188,8 +188,11 @@ class Cohort:
 
 def windows(landmarks: ArrayLike, horizon: ArrayLike) -> tuple[Floats, Floats]:
     """The checked start and end of each prediction window."""
-    start = np.atleast_1d(np.asarray(landmarks, dtype=float))
-    length = np.asarray(horizon, dtype=float)
+    try:
+        start = np.atleast_1d(np.asarray(landmarks, dtype=float))
+        length = np.asarray(horizon, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("landmarks and horizon must be numbers.") from None
     if start.ndim != 1 or start.size == 0 or not (np.isfinite(start) & (start >= 0)).all():
         raise InputError(
             f"landmarks must be a list of times that are 0 or more, not {landmarks!r}."

@@ -26,6 +26,8 @@ REACH = 5.3  # the sum's range, in standard deviations
 LOG_ACCURACY = 14.0
 # The sum is not centred on the survivors, and its error is divided by their proportion.
 MIN_SURVIVAL = 0.2
+MAX_STEEPNESS = 10.0  # of the log hazard, per standard deviation of the slope
+MAX_NODES = 256  # enough for that steepness
 
 
 def linear_risk(
@@ -48,11 +50,13 @@ def linear_risk(
     prior, sigma = intercept_spread
     spreads = abs(alpha[0]) * prior / np.sqrt(1 + np.arange(most + 1) * (prior / sigma) ** 2)
     risk = np.full(wanted.shape, np.nan)
+    slopes, levels = _slope_tables(baseline, (*start, *end)), _level_tables(tuple(spreads))
     _sum_over_slope(
-        _slope_tables(baseline, (*start, *end)), _level_tables(tuple(spreads)),
+        slopes.reshape(len(slopes), -1), levels.reshape(len(levels), -1),
         int((spreads > MAX_SPREAD).sum()), float(alpha[0]), float(alpha[1]), np.array(offset),
         np.array(expected, order="C"), given.state, given.mean, given.factor, given.visits,
-        np.array(start), np.array(end), np.array(wanted, order="C"), risk,
+        np.array(start), np.array(end), np.array(wanted, order="C"),
+        np.empty(MAX_NODES), np.empty(MAX_NODES), risk,
     )  # fmt: skip
     return risk
 
@@ -116,9 +120,11 @@ def _sum_over_slope(
     start: Floats,
     end: Floats,
     wanted: Bools,
+    weights: Floats,
+    places: Floats,
     risk: Floats,
 ) -> None:
-    top = 2 * SPAN * LEVEL_CELLS - 1e-6
+    top, index = 2 * SPAN * LEVEL_CELLS - 1e-6, np.uint64
     for k in range(start.size):
         for i in range(offset.size):
             s = state[i, k]
@@ -130,39 +136,44 @@ def _sum_over_slope(
             level_z = alpha_value * factor[s, 0, 1] + alpha_slope * factor[s, 1, 1]
             rise, rise_z = alpha_value * slope, alpha_value * factor[s, 1, 1]
             steepest = max(abs(level_z), abs(level_z + rise_z * end[k]))
-            if not ((abs(rise) + REACH * abs(rise_z)) * end[k] < SPAN - 1 and steepest < 50):
+            widest = (abs(rise) + REACH * abs(rise_z)) * end[k]
+            if not (widest < SPAN - 1 and steepest < MAX_STEEPNESS):
                 continue
             strip = min(math.sqrt(2 * LOG_ACCURACY), math.pi / 2 / steepest)
             step = 2 * math.pi * strip / (LOG_ACCURACY + strip * strip / 2)
             half = int(REACH / step)
-            shrink = math.exp(-step * step)
-            by_start = by_end = total = 0.0
+            weight, ratio, total = 1.0, math.exp(-step * step / 2), -1.0
+            shrink = ratio * ratio
+            for node in range(half + 1):
+                weights[index(half + node)] = weights[index(half - node)] = weight
+                total += 2 * weight
+                weight, ratio = weight * ratio, ratio * shrink
+
+            by_start = by_end = 0.0
             for later in range(2):
                 time = end[k] if later else start[k]
                 if time == 0:
                     continue
-                slopes, levels = np.uint64(k + later * start.size), np.uint64(visits[s])
-                x0, dx = (rise * time + SPAN) * SLOPE_CELLS, rise_z * time * step * SLOPE_CELLS
-                weight, ratio, failed, total = 1.0, math.sqrt(shrink), 0.0, 0.0
-                for node in range(half + 1):
-                    for side in (-1.0, 1.0):
-                        x = x0 + side * node * dx
-                        cell = np.uint64(np.int64(x))
-                        x -= np.int64(x)
-                        y = slope_tables[slopes, cell, 2] + x * slope_tables[slopes, cell, 3]
-                        y = slope_tables[slopes, cell, 1] + x * y
-                        y = slope_tables[slopes, cell, 0] + x * y
-                        y = (y + level + SPAN + side * node * step * level_z) * LEVEL_CELLS
-                        y = min(y, top) if y > 0 else 0.0
-                        cell = np.uint64(np.int64(y))
-                        y -= np.int64(y)
-                        f = level_tables[levels, cell, 2] + y * level_tables[levels, cell, 3]
-                        f = level_tables[levels, cell, 1] + y * f
-                        f = level_tables[levels, cell, 0] + y * f
-                        failed += f * (weight if node else 0.5)
-                    total += 2 * weight if node else 1.0
-                    weight, ratio = weight * ratio, ratio * shrink
-                # A table of NaN marks a time at which the baseline's integral is 0 or overflows.
-                by_start, by_end = by_end, failed / total + 0 * slope_tables[slopes, 0, 0]
+                slopes, levels = index(k + later * start.size), index(visits[s])
+                x_step, y_step = rise_z * time * step * SLOPE_CELLS, level_z * step
+                x, y = (rise * time + SPAN) * SLOPE_CELLS - half * x_step, level - half * y_step
+                for node in range(2 * half + 1):
+                    place = (_look_up(slope_tables, slopes, x) + y + SPAN) * LEVEL_CELLS
+                    places[node] = min(place, top) if place > 0 else 0.0
+                    x, y = x + x_step, y + y_step
+                failed = 0 * slope_tables[slopes, 0]  # NaN if that time could not be tabulated
+                for node in range(2 * half + 1):
+                    failed += weights[node] * _look_up(level_tables, levels, places[node])
+                by_start, by_end = by_end, failed / total
             if 1 - by_start >= MIN_SURVIVAL and by_end == by_end:
                 risk[i, k] = min(max((by_end - by_start) / (1 - by_start), 0.0), 1.0)
+
+
+@kernel
+def _look_up(tables: Floats, table: np.uint64, place: float) -> float:
+    """The value of a table's cubics at a place, counted in cells."""
+    cell = int(place)
+    x, at = place - cell, 4 * cell
+    value = tables[table, np.uint64(at + 2)] + x * tables[table, np.uint64(at + 3)]
+    value = tables[table, np.uint64(at + 1)] + x * value
+    return float(tables[table, np.uint64(at)] + x * value)

@@ -21,7 +21,8 @@ TOLERANCE = 1e-4
 # per 2,000 subjects. The finer one is used, and its own error is smaller still.
 AGREEMENT = 0.02
 LOGLIK_AGREEMENT = 0.01
-# Past this, one standard error of an association multiplies the hazard by exp(5) or more.
+# Past this, one standard error of an association multiplies the hazard by exp(5) or more, for one
+# standard deviation of the marker. An estimate 100 times as large has run away too.
 RUNAWAY = 5.0
 
 
@@ -61,14 +62,16 @@ def joint_optimum(layout: Layout, sample: Sample, to_user: Floats) -> Optimum:
             point = maximise(likelihood, first, lambda at: _settled(layout, sample, at), 30)
         theta = point.theta + point.step * (point.decrement < 0.05 and point.concave)
         verified = verified and point.decrement < TOLERANCE
-        if (verified or nodes > 5) and (trouble := _unidentified(layout, sample, point, to_user)):
-            return Optimum(point, "unidentified", trouble)
-        if verified or (nodes > 7 and point.decrement > 1):
+        hopeless = nodes > 5 and _unidentified(layout, sample, point, to_user)
+        stuck = nodes > 7 and (point.decrement > 1 or not point.concave)
+        if verified or hopeless or stuck:
             break
     if point is None:
         raise InputError(
             "The hazard overflows at the starting values. Check the data for outliers."
         )
+    if trouble := _unidentified(layout, sample, point, to_user):
+        return Optimum(point, "unidentified", trouble)
     return _classified(layout, point, verified=verified)
 
 
@@ -106,9 +109,11 @@ def _unidentified(layout: Layout, sample: Sample, point: Point, to_user: Floats)
                 f"{listing(f'gamma_{term}{suffix}' for term in terms)} tends to infinity: the term "
                 "separates subjects with an event from the rest. Remove it, or merge its levels."
             )
-        errors = se[entries][layout.blocks["alpha"]]
-        for kind, error in zip(layout.association, errors, strict=True):
-            if error * scales[kind] > RUNAWAY:
+        alpha = entries[layout.blocks["alpha"]]
+        for kind, value, error in zip(
+            layout.association, point.theta[alpha], se[alpha], strict=True
+        ):
+            if error * scales[kind] > RUNAWAY or abs(value) * scales[kind] > 100 * RUNAWAY:
                 return (
                     f"alpha_{kind}{suffix} cannot be estimated: the marker's {kind} hardly varies "
                     f"between subjects, or events are too few. Leave '{kind}' out of association."

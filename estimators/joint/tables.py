@@ -150,6 +150,8 @@ def _row_problems(table: Table, label: str, checks: dict[str, Bools]) -> list[st
 
 
 def _as_text(ids: Any) -> Any:
+    if pd.api.types.infer_dtype(ids) == "string":
+        return ids
     labels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in ids.tolist()]
     return np.array([str(label) for label in labels], dtype=object)
 

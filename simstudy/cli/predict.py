@@ -78,6 +78,8 @@ def _checked_ids(plot: str | int | list[str | int], people: pd.DataFrame) -> lis
 def _note_unmatched(people: pd.DataFrame, seen: pd.DataFrame) -> None:
     owner = match_ids(people, seen)
     if unvisited := len(people) - np.unique(owner[owner >= 0]).size:
-        print_note(f"{unvisited:,} subjects have no visit, so their risks use covariates alone.")
+        print_note(
+            f"{unvisited:,} of the subjects had no visit: their risks do not use the marker."
+        )
     if unclaimed := np.count_nonzero(owner < 0):
-        print_note(f"{unclaimed:,} visits belong to ids that are not among the subjects.")
+        print_note(f"{unclaimed:,} of the visits belong to other ids, and were not used.")

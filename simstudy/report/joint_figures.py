@@ -51,8 +51,8 @@ def plot_subject(
             limits = model.predict_intervals(
                 own, visits, landmarks, horizon, cause=cause, level=level
             )
-            shade = {"color": PALETTE[1], "alpha": 0.2, "label": f"{100 * level:g}% interval"}
-            below.fill_between(landmarks, limits["lower"], limits["upper"], lw=0, **shade)
+            band, label = (limits["lower"], limits["upper"]), f"{100 * level:g}% interval"
+            below.fill_between(landmarks, *band, color=PALETTE[1], alpha=0.2, lw=0, label=label)
         what = f"Risk of cause {cause}" if model.n_causes > 1 else "Risk"
         below.set(xlabel="Landmark s", ylabel=f"{what} in (s, s + {horizon:g}]", ylim=(0, None))
         if followed:
