@@ -2,7 +2,7 @@
 #
 #   simstudy plan width=0.25
 #   simstudy plan metric=auc width=0.1 simultaneous=false assurance=0.8
-#   simstudy plan power=0.9 "model=true_risk - baseline"
+#   simstudy plan power=0.9 "curve=true_risk - baseline"
 #
 # The size starts from the influence-function variance and is confirmed by simulation.
 defaults:
@@ -13,7 +13,7 @@ _target_: simstudy.cli.plan.plan
 width: null  # target: the band's largest width, upper minus lower limit
 power: null  # or target: the chance of finding the difference between two models
 metric: r2  # pe, r2, auc, oe, calibration_slope, net_benefit_0.2, ...
-model: null  # a predictor or "later - earlier"; by default the last, or for power last - first
+curve: null  # a predictor or "later - earlier"; by default the last, or for power last - first
 simultaneous: true  # the band and whole-curve test; false for each landmark's interval and test
 assurance: null  # the chance with which the width is met; by default it is met on average
 predictors:  # oracle, true_risk, baseline, covariates, shifted, overconfident, noisy, or a _target_

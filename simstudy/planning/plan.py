@@ -2,41 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from estimators.accuracy.cohort import MARGINAL
 from estimators.accuracy.metrics import choose_metrics
-from estimators.arrays import Floats
 from estimators.errors import InputError, listing, suggestion
 from estimators.inference.maxima import symmetric_root
-from simstudy.experiments.accuracy.data import AccuracyData
 from simstudy.experiments.accuracy.estimands import Estimands
 from simstudy.experiments.accuracy.experiment import AccuracyExperiment, window_shares
 from simstudy.experiments.accuracy.methods import Scores
 from simstudy.experiments.accuracy.predictors import Predictor, Predictors, named_predictors
 from simstudy.experiments.accuracy.truth import true_accuracy
 from simstudy.planning.result import Plan
-from simstudy.planning.targets import Check, Power, Theory, Width
+from simstudy.planning.search import MAX_SIZE, Curve, Search
+from simstudy.planning.targets import Power, Theory, Width
 from simstudy.report.terminal import print_note
-from simstudy.run import run_study
 from simstudy.runner.streams import stream
 from simstudy.scenarios.cohort import Scenario
 
 PILOT_SUBJECTS = 200_000
-MAX_SIZE = 1_000_000
-MAX_SIMULATED = 100_000_000
-"""Subjects times replicates in one round."""
 FEWEST_EVENTS = 15
 """Expected in the poorest window. Below this the limits themselves are not to be trusted."""
-MOST_INCOMPLETE = 0.01
-"""The share of cohorts that may lack a result at some landmark."""
-MOST_ROUNDS = 7
-CLOSE_ENOUGH = 0.88
-"""A size that meets the target is accepted unless one this much smaller should meet it too."""
 
 
 def plan(
@@ -48,7 +36,7 @@ def plan(
     power: float | None = None,
     predictors: Predictors = ("baseline", "true_risk"),
     metric: str = "r2",
-    model: str | None = None,
+    curve: str | None = None,
     simultaneous: bool = True,
     assurance: float | None = None,
     method: Scores = Scores(),  # noqa: B008  (frozen)
@@ -64,9 +52,9 @@ def plan(
     width, power
         The target, one of the two: the largest width of the band, or the power to find a
         difference between two models.
-    metric, model
-        The curve. ``model`` is a predictor, or a difference ``"later - earlier"``. The default
-        is the last predictor for a width, and the last minus the first for power.
+    metric, curve
+        ``curve`` names a predictor, or a difference ``"later - earlier"``. The default is
+        the last predictor for a width, and the last minus the first for power.
     simultaneous
         True for the band and the whole-curve test; False for each landmark's interval and test.
     assurance
@@ -85,55 +73,33 @@ def plan(
         raise InputError("replicates must be 50 or more, or 0 to skip the simulation.")
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
-    model, used = _curve(metric, model, named_predictors(predictors), target)
+    model, used = _model(metric, curve, named_predictors(predictors), target)
     estimands = _estimands(tuple(landmarks), horizon, metric)
     experiment = AccuracyExperiment(scenario, PILOT_SUBJECTS, used, estimands)
     theory, table = _theory(experiment, method, metric, model, seed)
 
-    tell = print_note if progress else lambda text: None
     formula, binding = target.size(theory)
     floor = math.ceil(FEWEST_EVENTS / table["n_events"].min())
     n = max(math.ceil(formula), floor)
-    _check_size(n, replicates, table["landmark"].iloc[binding])
-    tell(f"The influence-function variance gives n = {math.ceil(formula):,}.")
-
-    rounds: list[dict[str, Any]] = []
-    passed: dict[int, Check] = {}
-    curve = _Curve(method, metric, model, target.columns, tuple(table["landmark"]))
-    for number in range(MOST_ROUNDS if replicates else 0):
-        cohorts = _Cohorts(replace(experiment, n=n), table[["landmark", "truth"]])
-        results = _simulate(cohorts, curve, replicates, seed * 1000 + number + 1, n_jobs, progress)
-        check, incomplete = _judge(target, theory, results)
-        met = check.factor <= 1
-        rounds.append(
-            {
-                "n": n,
-                "achieved": check.achieved,
-                "mcse": check.mcse,
-                "replicates": replicates,
-                "incomplete": incomplete,
-                "met": met,
-            }
+    if n > MAX_SIZE:
+        raise InputError(
+            f"The target needs more than {MAX_SIZE:,} subjects, because of landmark "
+            f"{table['landmark'][binding]:g}. Relax it; for power, check that the models differ."
         )
-        tell(f"Simulated n = {n:,}: {target.measure} {check.achieved:.4g}.")
-        if met:
-            passed[n] = check
-            if check.factor >= CLOSE_ENOUGH or n == floor:
-                break
-        n = max(math.ceil(n * np.clip(check.factor * target.headroom, 0.4, 4)), floor)
-        if n >= min(passed, default=math.inf):
-            break
-        _check_size(n, replicates, table["landmark"].iloc[binding])
+    if progress:
+        print_note(f"The influence-function variance gives n = {math.ceil(formula):,}.")
+    scorer = Curve(method, metric, model, target.columns, tuple(table["landmark"]))
+    search = Search(experiment, scorer, target, theory, replicates, seed, n_jobs, progress)
+    n, passed, rounds = search.run(n, floor)
 
-    n = min(passed, default=n)
     table = table.assign(
         n_at_risk=n * table["n_at_risk"],
         n_events=n * table["n_events"],
         se=theory.sd / math.sqrt(n),
         n_needed=np.ceil(target.sizes(theory)),
     )
-    if passed:
-        simulated = passed[n].by_landmark
+    if passed is not None:
+        simulated = passed.by_landmark
         table["width" if isinstance(target, Width) else "pointwise_power"] = simulated
         if isinstance(target, Width):
             binding = int(simulated.argmax())
@@ -141,14 +107,14 @@ def plan(
         n=n,
         formula_n=math.ceil(formula),
         binding_landmark=float(table["landmark"].iloc[binding]),
-        confirmed=bool(passed),
+        confirmed=passed is not None,
         metric=metric,
         model=model,
         horizon=horizon,
         target=target,
         theory=theory,
         landmarks=table,
-        rounds=pd.DataFrame(rounds),
+        rounds=rounds,
         note=f"Raised to give {FEWEST_EVENTS} expected events in every window." * (n == floor),
     )
 
@@ -175,8 +141,8 @@ def _estimands(landmarks: tuple[float, ...], horizon: float, metric: str) -> Est
     return Estimands(landmarks, horizon, metrics=(metric,))
 
 
-def _curve(
-    metric: str, model: str | None, predictors: dict[str, Predictor], target: Width | Power
+def _model(
+    metric: str, curve: str | None, predictors: dict[str, Predictor], target: Width | Power
 ) -> tuple[str, dict[str, Predictor]]:
     """The curve's model as the scores table names it, and the predictors that it needs."""
     estimands = _estimands((0,), 1, metric)
@@ -186,16 +152,16 @@ def _curve(
     kind, names = chosen[metric], list(predictors)
     if not kind.has_se:
         raise InputError(f"{metric} has no interval, so no size can be planned for it.")
-    if model is not None and not (kind.marginal and model == MARGINAL):
-        parts = [part.strip() for part in model.split(" - ")]
+    if curve is not None and not (kind.marginal and curve == MARGINAL):
+        parts = [part.strip() for part in curve.split(" - ")]
     else:
         parts = [names[-1], names[0]] if isinstance(target, Power) else names[-1:]
     for part in parts:
         if part not in predictors:
-            raise InputError(f"model: '{part}' is not a predictor. {suggestion(part, names)}")
+            raise InputError(f"curve: '{part}' is not a predictor. {suggestion(part, names)}")
     if len(parts) > 1 or isinstance(target, Power):
         if len(parts) != 2 or parts[0] == parts[1]:
-            raise InputError('A difference needs two predictors: "model=true_risk - baseline".')
+            raise InputError('A difference needs two predictors: "curve=true_risk - baseline".')
         if not kind.compared:
             raise InputError(f"Models are compared in pe, r2, auc or net benefit, not {metric}.")
     label = MARGINAL if kind.marginal else " - ".join(parts)
@@ -239,82 +205,3 @@ def _theory(
     table = table[varies].reset_index(drop=True)
     errors = normals @ symmetric_root(correlation)
     return Theory(table["truth"].to_numpy(), sd[varies], errors, method.level), table
-
-
-def _check_size(n: int, replicates: int, landmark: float) -> None:
-    if n > MAX_SIZE:
-        raise InputError(
-            f"The target needs more than {MAX_SIZE:,} subjects, because of landmark {landmark:g}. "
-            "Relax it; for power, check that the two models differ."
-        )
-    if n * replicates > MAX_SIMULATED:
-        raise InputError(
-            f"The target needs about {n:,} subjects, too many to simulate {replicates:,} times. "
-            f"Give replicates={MAX_SIMULATED // (2 * n)}, or replicates=0 for the formula alone."
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class _Cohorts:
-    """The experiment's cohorts, for one curve whose truth is already known."""
-
-    experiment: AccuracyExperiment
-    truth: pd.DataFrame
-    keys: list[str] = field(default_factory=lambda: ["landmark"])
-    axis: str = "landmark"
-
-    def prepare(self, rng: np.random.Generator) -> pd.DataFrame:
-        return self.truth
-
-    def draw(self, rng: np.random.Generator) -> AccuracyData:
-        return self.experiment.draw(rng)
-
-
-@dataclass(frozen=True)
-class _Curve:
-    """A method's results for one curve."""
-
-    method: Scores
-    metric: str
-    model: str
-    columns: tuple[str, ...]
-    landmarks: tuple[float, ...]
-
-    def __call__(self, data: AccuracyData, rng: np.random.Generator) -> dict[str, Any]:
-        scores = self.method.score(data, rng).columns
-        rows = (scores["metric"] == self.metric) & (scores["model"] == self.model)
-        rows &= np.isin(scores["landmark"], self.landmarks)
-        return {name: scores[name][rows] for name in ("landmark", "estimate", *self.columns)}
-
-
-def _simulate(
-    cohorts: _Cohorts, curve: _Curve, replicates: int, seed: int, n_jobs: int, progress: bool
-) -> list[Floats]:
-    """Replicates x landmarks for each of the curve's columns; NaN where a replicate failed."""
-    run = run_study(
-        cohorts,
-        {"planned": curve},
-        replicates=replicates,
-        seed=seed,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    table = run.replicates.reindex(columns=["replicate", "landmark", *curve.columns])
-    every = pd.MultiIndex.from_product([range(1, replicates + 1), curve.landmarks])
-    table = table.set_index(["replicate", "landmark"]).reindex(every)
-    return [table[name].to_numpy(float).reshape(replicates, -1) for name in curve.columns]
-
-
-def _judge(target: Width | Power, theory: Theory, results: list[Floats]) -> tuple[Check, float]:
-    """The check, and the share of cohorts with a missing result, which must be small too."""
-    complete = ~np.isnan(results[0]).any(axis=1)
-    incomplete = float(1 - complete.mean())
-    if isinstance(target, Power):  # a missing test counts as finding nothing
-        check = target.check(theory, results)
-    elif complete.sum() > 1:
-        check = target.check(theory, [result[complete] for result in results])
-    else:
-        check = Check(math.nan, math.nan, 2.0, np.full(len(theory.sd), np.nan))
-    if incomplete > MOST_INCOMPLETE:
-        check = replace(check, factor=max(check.factor, 1.25))
-    return check, incomplete

@@ -15,7 +15,7 @@ from simstudy.report.style import GREY, PALETTE, panels, shared_legend, theme
 def plan_figure(plan: Plan) -> Figure:
     """What each size achieves, and what each landmark needs."""
     figure, (by_size, by_landmark) = panels(2, width=4.2, height=3.2)
-    tried = [plan.n, plan.formula_n, *plan.rounds.get("n", ())]
+    tried = [plan.n, plan.formula_n, *plan.rounds["n"]]
     sizes = np.linspace(0.4 * min(tried), 1.8 * max(tried), 60)
     table = plan.landmarks
     with theme():

@@ -95,7 +95,7 @@ class RegularVisits:
                 f"{MAX_VISITS:,} visits. Lower n or scenario.max_follow_up, or raise visits.every."
             )
         # Rounding puts the third visit of every=0.1 at the landmark 0.3, not just after it.
-        planned = np.round(self.every * np.arange(later + 1.0), 12)
+        planned = np.round(self.every * np.arange(later + 1, dtype=np.float64), 12)
         times = np.tile(planned, (draws.n, 1))
         if self.jitter:
             times[:, 1:] += self.jitter * (2 * draws.uniform("visit jitter", later) - 1)

@@ -15,6 +15,8 @@ from simstudy.planning.targets import Power, Theory, Width
 from tests.simstudy.experiments.accuracy.test_truth import TwoGroups
 from tests.simstudy.scenarios.by_hand import scenario
 
+QUICK = ("landmarks=[1,3]", "replicates=50", "n_jobs=1")
+
 
 @pytest.fixture(autouse=True)
 def small_pilot(monkeypatch):
@@ -95,10 +97,10 @@ def test_a_loose_target_still_gets_enough_events():
         ({}, "Give one target"),
         ({"width": 0.1, "power": 0.8}, "Give one target"),
         ({"power": 80}, "between 0.5 and 0.99"),
-        ({"power": 0.8, "model": "true_risk"}, "needs two predictors"),
+        ({"power": 0.8, "curve": "true_risk"}, "needs two predictors"),
         ({"power": 0.8, "metric": "oe"}, "not oe"),
         ({"width": 0.1, "metric": "ici"}, "has no interval"),
-        ({"width": 0.1, "model": "truerisk"}, "Did you mean 'true_risk'"),
+        ({"width": 0.1, "curve": "truerisk"}, "Did you mean 'true_risk'"),
         ({"width": 0.1, "landmarks": [9]}, "No size is enough at landmark 9"),
         ({"power": 0.8, "landmarks": [0]}, "same in every cohort"),
         ({"width": 1e-4}, "more than 1,000,000"),
@@ -111,7 +113,7 @@ def test_a_target_that_cannot_be_planned_is_refused(settings, message):
 
 
 def test_the_command_writes_the_plan_and_its_report(cli):
-    result = cli("plan", "width=0.3", "landmarks=[1,3]", "replicates=50", "n_jobs=1", "out=size")
+    result = cli("plan", "width=0.3", "curve=true_risk - baseline", *QUICK, "out=size")
 
     assert result.code == 0, result.err
     row = pd.read_csv("size/plan.csv").iloc[0]
