@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from estimators.errors import InputError
 from estimators.prediction.interface import RiskModel
 from estimators.prediction.joint import TrainedJoint
 from estimators.prediction.model import LandmarkModel
@@ -37,14 +38,18 @@ def write_validation(validation: Validation, folder: str | Path) -> Path:
             table = _save(fit, folder / "fits" / safe_name(name))
         if table is not None:
             page.heading(f"The fit of {name}")
-            page.text(_description(fit))
-            page.table(table, f"Also in fits/{safe_name(name)}/.")
+            text, shown = _described(fit, table)
+            page.text(text)
+            page.table(shown, f"The whole fit is in fits/{safe_name(name)}/.")
     joint = [(name, fit) for name, fit in validation.fits.items() if isinstance(fit, TrainedJoint)]
     for name, fit in joint[-1:]:
         page.heading(f"The training sample beside a cohort simulated from {name}")
         sample = validation.training
-        scenario = fitted_scenario(fit.fit.model, sample.subjects, sample.visits)
-        add_comparison(page, scenario.side_by_side())
+        try:
+            scenario = fitted_scenario(fit.fit.model, sample.subjects, sample.visits)
+            add_comparison(page, scenario.side_by_side())
+        except InputError as error:  # a size limit here must not cost the validation
+            page.warning(f"No cohort was simulated. {error}")
     return page.write()
 
 
@@ -62,12 +67,18 @@ def _save(fit: RiskModel, folder: Path) -> pd.DataFrame | None:
     return table
 
 
-def _description(fit: RiskModel) -> str:
+def _described(fit: RiskModel, table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """A line about a fit, and the part of its coefficients that is worth a reader's time."""
     if isinstance(fit, TrainedJoint):
-        return " ".join(fit.fit.headline())
-    if isinstance(fit, LandmarkModel):
-        return (
-            f"{fit.title}: log hazard ratios. A model without the marker serves the subjects who "
-            "have had no visit by the landmark."
-        )
-    return ""
+        return " ".join(fit.fit.headline()), table
+    if not isinstance(fit, LandmarkModel):
+        return "Its coefficients, as it reports them.", table
+    if table["with_marker"].any():
+        table = table[table["with_marker"]]
+    usual = {"cause": 1, "penalised": False}
+    idle = [name for name, value in usual.items() if (table[name] == value).all()]
+    return (
+        f"{fit.title}: log hazard ratios, with 95% limits. Anyone without a visit by the landmark "
+        "gets the risk from the same model without the marker.",
+        table.drop(columns=["with_marker", *idle]),
+    )

@@ -14,8 +14,8 @@ from estimators.joint.tables import match_ids, read_history
 from estimators.prediction.features import value_at
 from estimators.prediction.interface import check_cohort
 from simstudy.tables.cohort import read_cohort
+from simstudy.tables.delimited import folded
 from simstudy.tables.risk_columns import prediction_column
-from simstudy.tables.sheet import folded
 from simstudy.validation.steps import training_size
 
 
