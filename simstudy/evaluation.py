@@ -15,10 +15,11 @@ from estimators.accuracy.metrics import ACCURACY, CALIBRATION
 from estimators.accuracy.result import Accuracy
 from estimators.errors import listing
 
-FEW_EVENTS = 15
+FEW_EVENTS = 20
 """Below this many cases or controls in a window, bands may cover less than their level."""
 
 LARGE_WEIGHT = 20
+EVENTS_PER_RISK_GROUP = 15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +65,7 @@ def evaluate(
         )
     windows = accuracy.windows
     if risk_groups is None:
-        risk_groups = int(np.clip(windows["n_events"].median() // FEW_EVENTS, 3, 10))
+        risk_groups = int(np.clip(windows["n_events"].median() // EVENTS_PER_RISK_GROUP, 3, 10))
     tables = {
         "scores": accuracy.scores,
         "windows": windows,
