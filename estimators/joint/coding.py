@@ -161,7 +161,7 @@ def _as_cubics(factor: Any, design: Design, last: float) -> Cubics:
         knots = [value for value in constants if isinstance(value, int | float)]
     u = np.linspace(0.001, 0.999, 9)
     for breaks in (np.zeros(1), np.union1d(0.0, np.maximum(knots, 0.0))):
-        widths = np.append(np.diff(breaks), 2 * last)
+        widths = np.append(np.diff(breaks), 2 * max([last, *knots]))
         grid = breaks[:, None] + widths[:, None] * u
         values = factor.evaluate({"time": grid.ravel()}, design.states, learn=False)
         values = np.asarray(values, dtype=float).reshape(*grid.shape, -1).transpose(2, 0, 1)
@@ -171,6 +171,8 @@ def _as_cubics(factor: Any, design: Design, last: float) -> Cubics:
         cubics = values @ np.linalg.pinv(powers).T
         noise = 1e-11 * np.abs(values).max(axis=(1, 2), keepdims=True)
         if (np.abs(cubics @ powers.T - values) <= noise).all():
+            if not noise.all():
+                raise InputError(f"'{factor.text}' is always 0. Remove it.")
             cubics[np.abs(cubics) < noise] = 0
             return Cubics(breaks, cubics / widths[:, None] ** np.arange(4))
     raise InputError(

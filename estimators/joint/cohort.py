@@ -19,6 +19,7 @@ from estimators.joint.risk_integral import HazardForms, integrate_risk
 CHUNK_CELLS = 40_000
 # Beyond this many landmarks, the short cut's tables would outgrow their use.
 MAX_TABULATED_LANDMARKS = 200
+MAX_RISKS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,11 @@ class Cohort:
         """
         start, end = windows(landmarks, horizon)
         self._check_cause(cause)
+        if self.n * start.size > MAX_RISKS:
+            raise InputError(
+                f"{self.n:,} subjects at {start.size:,} landmarks exceed the limit of "
+                f"{MAX_RISKS:,} risks. Predict in parts."
+            )
         risk = np.full((self.n, start.size), np.nan)
         wanted = np.broadcast_to(True if where is None else where, risk.shape)
         for rows, given in self._posteriors(history, start):

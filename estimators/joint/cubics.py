@@ -94,7 +94,7 @@ def natural_splines(knots: Sequence[float]) -> Cubics:
 
 def checked_knots(knots: Sequence[float], *, at_least: int, from_zero: bool) -> tuple[float, ...]:
     """Knots as a tuple, refused unless they are increasing times."""
-    values = tuple(float(knot) for knot in knots)
+    values = tuple(float(knot) for knot in np.ravel(knots))
     if len(values) < at_least:
         raise InputError(f"knots needs at least {at_least} times, not {list(values)}.")
     lowest = -np.finfo(float).tiny if from_zero else 0.0

@@ -222,10 +222,10 @@ def _rows(columns: Iterable[Floats], n: int) -> Floats:
 
 def right_side(formula: str, name: str) -> str:
     """The terms of a formula that has no response. A leading ``~`` is allowed."""
-    response, terms = split_formula(str(formula))
+    response, terms = split_formula(formula) if isinstance(formula, str) else ("", "")
     if response is not None or "|" in terms.partition("(")[0]:
         raise InputError(
-            f"{name} takes only terms, such as 'time' or 'age + sex', not '{formula}'."
+            f"{name} takes only terms, such as 'time' or 'age + sex', not {formula!r}."
         )
     return terms
 

@@ -192,7 +192,7 @@ class Likelihood:
     def __init__(self, layout: Layout, sample: Sample, nodes: int, rule: TimeRule | None) -> None:
         self.layout, self.rule, self.grid = layout, rule, Grid.of(nodes, layout.n_random)
         in_time = sum(len(times) for times, _ in rule.rules) if rule else 0
-        size = max(16, CHUNK_SIZE // max(self.grid.log_weights.size, 2 * in_time))
+        size = max(4, CHUNK_SIZE // max(self.grid.log_weights.size, 2 * in_time))
         self.chunks = [sample.part(slice(i, i + size)) for i in range(0, sample.time.size, size)]
 
     def __call__(self, theta: Floats) -> Point:

@@ -19,7 +19,7 @@ RESOLUTIONS = ((3, 0.75), (5, 1.0), (7, 1.4), (10, 2.0), (15, 3.0), (22, 4.0), (
 TOLERANCE = 1e-4
 # Two resolutions agree when their maxima are this close, in standard errors, and in log-likelihood
 # per 2,000 subjects. The finer one is used, and its own error is smaller still.
-AGREEMENT = 0.02
+AGREEMENT = 0.05
 LOGLIK_AGREEMENT = 0.01
 # Past this, one standard error of an association multiplies the hazard by exp(5) or more, for one
 # standard deviation of the marker. An estimate 100 times as large has run away too.
@@ -94,9 +94,11 @@ def _settled(layout: Layout, sample: Sample, point: Point) -> bool:
 
 
 def _unidentified(layout: Layout, sample: Sample, point: Point, to_user: Floats) -> str:
-    """Why the data cannot determine a hazard's parameters, if that is so."""
+    """Why the data cannot determine a parameter, if that is so."""
     gamma, visits = layout.blocks["gamma"], sample.visits.sum()
     marker_sd = np.sqrt(sample.yy.sum() / visits - (sample.fy[0].sum() / visits) ** 2)
+    if point.theta[layout.blocks["log_sigma"]][0] < np.log(1e-6 * marker_sd):
+        return "sigma tends to 0: each subject's visits lie exactly on a trajectory."
     scales = {"value": marker_sd, "slope": marker_sd / sample.time.mean()}
     strides, se = _strides(layout, sample, point), np.sqrt(np.diag(point.covariance))
     for cause, entries in enumerate(layout.causes):

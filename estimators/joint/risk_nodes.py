@@ -95,7 +95,8 @@ def place_lattices(
 ) -> None:
     """Find the mode of z given survival to the landmark, by Newton's method.
 
-    Also writes the curvature there along each coordinate, and the steepest slope of any log hazard.
+    Also writes the curvature there along each coordinate, which is NaN if no mode was found, and
+    the steepest slope of any log hazard.
     """
     for row in range(spans.shape[0]):
         z0 = z1 = z2 = 0.0
@@ -126,6 +127,8 @@ def place_lattices(
             curvature[row, 0], curvature[row, 1], curvature[row, 2] = h00, h11, h22
             if not g0 * d0 + g1 * d1 + g2 * d2 > 0.05:
                 break
+        else:
+            curvature[row, 0] = curvature[row, 1] = curvature[row, 2] = math.nan
         centre[row, 0], centre[row, 1], centre[row, 2] = z0, z1, z2
         s0 = s1 = s2 = 0.0
         for c in range(terms.shape[0]):

@@ -78,7 +78,7 @@ def plot_joint_fit(model: JointModel, subjects: pd.DataFrame, visits: pd.DataFra
         curve = kaplan_meier({"time": follow_up.time, "event": follow_up.event > 0})
         curve = curve.iloc[:: len(curve) // MOST_POINTS + 1]
         limits = curve["time"], curve["lower"], curve["upper"]
-        survival.fill_between(*limits, step="post", color=SHADE, label="its 95% interval")
+        survival.fill_between(*limits, step="post", color=SHADE, label="Kaplan-Meier 95% interval")
         steps = np.append(0, curve["time"]), np.append(1, curve["survival"])
         survival.step(*steps, where="post", color="black", lw=1, label="Kaplan-Meier")
         times = np.linspace(0, curve["time"].max(), 21)

@@ -231,6 +231,7 @@ def test_a_search_that_is_cut_short_does_not_claim_convergence(pbc, monkeypatch)
         ({"hazard": "age + months"}, "'months' is constant, or collinear with the baseline, age"),
         ({"marker": "log_bili ~ age + months + time"}, "'months' is constant, or collinear"),
         ({"marker": "log_bili ~ time + I(2 * time)"}, "collinear over the visits"),
+        ({"marker": "log_bili ~ time + pmax(time - 50, 0)"}, "constant or collinear"),
         ({"marker": "age + time"}, "needs a response"),
         ({"marker": "log_bili ~ albumin + time"}, "Covariates are read from subjects"),
         ({"marker": "log_bili ~ I(age * time)"}, "age:time"),

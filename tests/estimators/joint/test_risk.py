@@ -1,8 +1,12 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from scipy.special import softmax
 
+from estimators import InputError
 from estimators.joint.baselines import Exponential, Gompertz, Piecewise, Spline, Weibull
 from estimators.joint.history import History
 from estimators.joint.model import Hazard, JointModel, Marker
@@ -135,3 +139,39 @@ def test_chunks_do_not_change_the_result(monkeypatch):
     whole = cohort.risk(history, [1, 3], 2)
     monkeypatch.setattr("estimators.joint.cohort.CHUNK_CELLS", 14)
     np.testing.assert_array_equal(cohort.risk(history, [1, 3], 2), whole)
+
+
+def test_too_many_risks_are_refused_before_any_work():
+    with pytest.raises(InputError, match="Predict in parts"):
+        KIDNEY.cohort({}, 100_000).risk(History.empty(100_000), np.arange(5_000), 5)
+
+
+@pytest.mark.parametrize("case", ["kidney", "curved", "competing"])
+def test_days_given_to_a_model_in_years_end_in_a_risk_or_a_clear_error(case):
+    cohort, _, values = simulated(MODELS[case], 5)
+    try:
+        risk = cohort.risk(History.from_grid(365 * TIMES, values), [0, 730], 1825)
+    except InputError as error:
+        assert "in the model's units" in str(error)
+    else:
+        assert ((risk >= 0) & (risk <= 1)).all()
+
+
+@pytest.mark.parametrize("value", [8.0, 12.0, 25.0])
+def test_survival_against_all_odds_moves_the_integral_with_it(value):
+    # So high a marker makes H(1) up to 1e20: survivors lie far out in the tail of the visit's law.
+    subject, times, values = Subject.without_covariates(KIDNEY, 2), np.zeros(1), np.array([value])
+    precision = np.linalg.inv(KIDNEY.marker.covariance)
+
+    def log_density(b):
+        error = (values - subject.marker(b, times))[:, 0] / 0.12
+        return -((b @ precision * b).sum(axis=1) + error**2) / 2 - subject.cumulative(b, 0, 1)
+
+    mode = minimize(lambda b: -log_density(b[None])[0], [0, 0], method="Nelder-Mead").x
+    b = mode + np.array(list(product(np.linspace(-7, 7, 141), repeat=2))) * [0.11, 0.055]
+    weight = softmax(log_density(b))
+    expected = weight @ subject.incidence(b, 1, 1.02, 0)
+
+    found = KIDNEY.cohort({}, 1).risk(History.from_grid(times, values[None]), [1], 0.02)
+
+    assert found[0, 0] == pytest.approx(expected, abs=2e-6)
