@@ -99,7 +99,7 @@ def build_cohort(
 ) -> Cohort:
     """Check the input, naming all its problems at once, and sort it.
 
-    Messages name rows by `row_names`, or else by their position, counted from 0.
+    Messages name rows by `row_names`, or else by their position, counted from 1.
     """
     times, codes = as_numbers(time, "time"), as_numbers(event, "event")
     starts = np.atleast_1d(as_numbers(landmarks, "landmarks"))
@@ -113,7 +113,7 @@ def build_cohort(
     sorted_times, sorted_codes = times[order], codes[order]
     first = np.searchsorted(sorted_times, starts, side="right")
     risks = {model: np.empty((*shape[1:], shape[0])) for model in given}
-    names = range(times.size) if row_names is None else row_names
+    names = range(1, times.size + 1) if row_names is None else row_names
     problems = outcome_problems(times, codes, cause, names)
     for model, risk in given.items():
         if _gather(risk, order, first, risks[model]) or problems:

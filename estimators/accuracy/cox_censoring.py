@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from estimators.accuracy.censoring import Weigher, label_codes, product_limit_weights
-from estimators.accuracy.cohort import Cohort
+from estimators.accuracy.cohort import Cohort, as_numbers
 from estimators.accuracy.window import FailedFit, RiskSet, Weights
 from estimators.arrays import Bools, Floats, Ints
+from estimators.columns import is_numeric
 from estimators.cox.solve import CoxSolution, FitError, fit_cox_arrays
 from estimators.errors import InputError, listing
 
@@ -66,8 +67,8 @@ class Regressors:
         for name, given in covariates.items():
             title = f"The {model} model's covariate '{name}'"
             values = cohort.arrange(given, title)
-            if values.dtype.kind in "biuf":
-                columns[name] = _at_each_landmark(cohort, values.astype(float), title)
+            if is_numeric(values.ravel()):
+                columns[name] = _at_each_landmark(cohort, as_numbers(values, title), title)
                 continue
             codes, levels = label_codes(cohort, given, title)
             if len(levels) > MAX_COLUMNS:

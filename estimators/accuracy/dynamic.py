@@ -64,7 +64,7 @@ def dynamic_accuracy(
     multiplier, draws, rng
         The law, number and source of the random draws behind the bands.
     row_names
-        What to call the subjects' rows in a message. The default is their position.
+        What to call the subjects' rows in a message. The default counts from 1.
     """
     options = Options(interval, level, multiplier, draws)
     chosen = choose_metrics(metrics, thresholds)

@@ -139,7 +139,7 @@ def test_all_problems_are_named_at_once():
     with pytest.raises(InputError) as error:
         score(time, risk=risk)
 
-    for part in ("negative in row 0", "m@0 is outside 0 to 1", "rows 2, 3", "missing", "row 5"):
+    for part in ("negative in row 1", "m@0 is outside 0 to 1", "rows 3, 4", "missing", "row 6"):
         assert part in str(error.value)
 
 
@@ -195,6 +195,15 @@ def test_a_text_covariate_is_a_factor():
     pd.testing.assert_frame_equal(
         dynamic_accuracy(**data, censoring=CoxCensoring({"centre": centre})).scores,
         dynamic_accuracy(**data, censoring=CoxCensoring(dummies)).scores,
+    )
+
+
+def test_numbers_stored_as_objects_are_not_a_factor():
+    data, x = simulate(100, 1, dropout=0.5)
+
+    pd.testing.assert_frame_equal(
+        dynamic_accuracy(**data, censoring=CoxCensoring({"x": x.astype(object)})).scores,
+        dynamic_accuracy(**data, censoring=CoxCensoring({"x": x})).scores,
     )
 
 
