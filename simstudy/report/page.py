@@ -86,9 +86,14 @@ def save_figure(figure: Figure, folder: Path, name: str) -> Path:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for text in figure.findobj(Text):
             text.set_parse_math(False)  # a name with two $ is still a name
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+            if not axis.get_label_text():
+                axis.set_label_coords(0.5, 0.5)  # or every tick is measured to place nothing
+        if engine := figure.get_layout_engine():  # lay out once, and not again for each format
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         with atomic(png) as temporary:
-            figure.savefig(temporary, format="png", dpi=_DPI)
-        figure.set_layout_engine(None)  # keep the layout just found: it costs as much as drawing
+            figure.savefig(temporary, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
         with atomic(pdf) as temporary:
             figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})
     return png

@@ -28,6 +28,7 @@ def theme() -> Iterator[None]:
         "axes.prop_cycle": matplotlib.cycler(color=PALETTE),  # type: ignore[attr-defined]
         "axes.spines.top": False,
         "axes.spines.right": False,
+        "axes.titley": 1.0,  # placing titles automatically takes a sixth of the drawing time
         "axes.formatter.useoffset": False,
         "figure.constrained_layout.h_pad": 0.07,
         "figure.constrained_layout.w_pad": 0.06,
