@@ -5,7 +5,7 @@ executes no code, so a formula read from a stored model is as safe as a number.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
@@ -74,15 +74,12 @@ class Design:
     @cached_property
     def term_variables(self) -> dict[str, tuple[str, ...]]:
         """The data columns that each term reads."""
-        return {
-            label: tuple(dict.fromkeys(name for factor in term for name in factor.variables))
-            for label, term in self.factors.items()
-        }
+        return {label: _variables([term]) for label, term in self.factors.items()}
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The data columns that the formula reads."""
-        return tuple(dict.fromkeys(name for used in self.term_variables.values() for name in used))
+        return _variables(self.factors.values())
 
     def matrix(self, data: Table) -> Floats:
         """The design matrix of new data, coded as the training data were."""
@@ -170,6 +167,11 @@ def formula_terms(formula: str) -> dict[str, Term]:
     return _model_terms(formula, intercept=False)
 
 
+def formula_variables(formula: str) -> tuple[str, ...]:
+    """The columns that a formula's right-hand side reads."""
+    return _variables(formula_terms(formula).values())
+
+
 def join_terms(terms: list[Term]) -> str:
     """The formula that has these terms."""
 
@@ -179,6 +181,10 @@ def join_terms(terms: list[Term]) -> str:
         return factor.text
 
     return " + ".join(":".join(map(source, term)) for term in terms) or "1"
+
+
+def _variables(terms: Iterable[Term]) -> tuple[str, ...]:
+    return tuple({name: None for term in terms for factor in term for name in factor.variables})
 
 
 def _model_terms(formula: str, intercept: bool) -> dict[str, Term]:
@@ -249,7 +255,9 @@ class _Coder:
     ) -> tuple[tuple[str, ...], dict[str, slice], Floats]:
         """The column names, each term's columns, and the matrix."""
         terms = _model_terms(formula, intercept)
-        self.require([name for term in terms.values() for item in term for name in item.variables])
+        if _SUM_OF_NAMES.fullmatch(formula) and (plain := self.plain_numbers(terms)) is not None:
+            return tuple(terms), {name: slice(j, j + 1) for j, name in enumerate(terms)}, plain
+        self.require(_variables(terms.values()))
         spanned: set[frozenset[str]] = set() if intercept else {frozenset()}
         blocks = [self.code_term(term, spanned) for term in terms.values()]
         width = sum(prod(map(len, block)) for block in blocks)
@@ -272,8 +280,23 @@ class _Coder:
             spans[label] = slice(first, len(names))
         return tuple(names), spans, matrix
 
-    def require(self, variables: list[str]) -> None:
-        absent = [name for name in dict.fromkeys(variables) if name not in self.data]
+    def plain_numbers(self, terms: dict[str, Term]) -> Floats | None:
+        """The matrix in one copy, if the terms are finite columns that fill a wide frame."""
+        data = self.data
+        if not isinstance(data, pd.DataFrame) or len(terms) < max(30, data.shape[1] / 2):
+            return None
+        if self.levels or not data.columns.is_unique or data.size > MAX_CELLS:
+            return None
+        numeric = [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes]
+        numbers = data if all(numeric) else data.loc[:, numeric]
+        places = numbers.columns.get_indexer(list(terms))
+        if (places < 0).any():
+            return None
+        matrix = numbers.to_numpy(dtype=float).T.take(places, axis=0).T
+        return matrix if np.isfinite(matrix).all() else None
+
+    def require(self, variables: tuple[str, ...]) -> None:
+        absent = [name for name in variables if name not in self.data]
         if absent:
             names = listing(f"'{name}'" for name in absent)
             raise InputError(f"The data have no column {names}. {suggestion(absent[0], self.data)}")

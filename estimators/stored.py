@@ -24,7 +24,7 @@ def read_model_file(path: Path, kind: str, version: int) -> dict[str, Any]:
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path} is not a model file: {error}.") from None
     if not isinstance(stored, dict) or stored.get("model") != kind:
-        raise InputError(f"{path} is not a {kind} model. Write one with simstudy fit model={kind}.")
+        raise InputError(f"{path} is not a {kind} model.")
     if stored.get("format_version") not in range(1, version + 1):
         raise InputError(
             f"{path} has format version {stored.get('format_version')}, and this release reads up "

@@ -16,7 +16,7 @@ from estimators.cox.risk_sets import Ties
 from estimators.cox.stepwise import Selection, stepwise_cox
 from estimators.cox.time_varying import ConvergenceWarning, TimeVaryingFit, fit_time_varying_cox
 from estimators.errors import InputError
-from estimators.formulas import formula_terms
+from estimators.formulas import formula_variables
 from simstudy.tables.read import read_table
 from simstudy.tables.write import write_csv
 
@@ -128,10 +128,7 @@ def analyse_cox(
 def _read(data: str | Path | pd.DataFrame, formula: str, columns: dict[str, Any]) -> pd.DataFrame:
     """The table, with the usual names spelt in lower case whatever the file has."""
     named = {role: name for role, name in columns.items() if name not in (None, AUTO)}
-    terms = formula_terms(formula).values()
-    variables = list(
-        dict.fromkeys(name for term in terms for part in term for name in part.variables)
-    )
+    variables = formula_variables(formula)
     numbers = [named[role] for role in ("start", "stop", "weights", "offset") if role in named]
     groups = [named[role] for role in ("id", "cluster") if role in named]
     table = read_table(

@@ -13,15 +13,17 @@ def concordance(sets: RiskSets, predictor: Floats) -> float:
     Pairs are formed within strata, events at one time are not compared, and a tie in the
     predictor counts one half.
     """
-    rows = np.flatnonzero(sets.ranges.first < sets.ranges.last)
+    rows = np.flatnonzero(sets.first < sets.last)
     distinct, ranks = np.unique(predictor[rows], return_inverse=True)
     weights, event = sets.row_weights[rows], sets.rows.event[rows]
     # At each time, rows enter (0), events leave (1) and are compared (2), then others leave (3).
-    entry, leave = 4 * sets.ranges.first[rows], 4 * (sets.ranges.last[rows] - 1) + 3 - 2 * event
+    entry, leave = 4 * sets.first[rows], 4 * (sets.last[rows] - 1) + 3 - 2 * event
     moments = np.concatenate([entry, leave, leave[event] + 1])
-    order = np.argsort(moments)
+    # Sorting numbers that carry their own position is several times faster than argsort.
+    keys = np.sort(moments << 32 | np.arange(moments.size))
+    order = keys & (2**32 - 1)
     agreeing, total = _count_pairs(
-        moments[order] % 4,
+        keys >> 32 & 3,
         np.concatenate([ranks, ranks, ranks[event]])[order],
         np.concatenate([weights, -weights, weights[event]])[order],
         np.zeros((2, distinct.size + 1)),

@@ -44,7 +44,7 @@ class CumulativeModel:
 
     def intensities(self, beta: Floats) -> Iterator[tuple[slice, Ints, Floats]]:
         """For blocks of event times: the rows at risk at any, and their intensity at each."""
-        first, last = self.sets.ranges.first, self.sets.ranges.last
+        first, last = self.sets.first, self.sets.last
         size = max(4, min(64, _BLOCK_CELLS // first.size))
         for begin in range(0, len(beta), size):
             slots = np.arange(begin, min(begin + size, len(beta)))[:, None]

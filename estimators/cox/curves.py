@@ -70,12 +70,12 @@ def mean_event_count(
 
 
 def event_counts(sets: RiskSets) -> tuple[Floats, Floats]:
-    """The weighted numbers at risk and of events at each event time."""
-    return sets.total_at_risk(sets.row_weights), sets.by_time(sets.step_weights)
+    """The numbers of rows at risk and of events at each event time."""
+    return sets.count_at_risk(), np.diff(sets.step_edges).astype(float)
 
 
 def curve_table(rows: FollowUp, curve: Curve, level: float) -> pd.DataFrame:
-    """One of the three curves of unweighted rows, with their strata as groups."""
+    """One of the three curves, with the strata as groups. Weights are not used."""
     estimator = {
         "survival": _product_limit,
         "cumulative_hazard": _cumulative_hazard,
@@ -87,7 +87,7 @@ def curve_table(rows: FollowUp, curve: Curve, level: float) -> pd.DataFrame:
     for code, label in enumerate(rows.stratum_labels or ("",)):
         sets = RiskSets.of(rows if rows.strata is None else rows.subset(rows.strata == code))
         at_risk, events = event_counts(sets)
-        counts = {"n_at_risk": at_risk.round().astype(int), "n_events": events.round().astype(int)}
+        counts = {"n_at_risk": at_risk.astype(int), "n_events": events.astype(int)}
         values = {"time": sets.times, **counts, **estimator(sets, at_risk, events, level)}
         tables.append(pd.DataFrame(({} if rows.strata is None else {"group": label}) | values))
     return pd.concat(tables, ignore_index=True)
@@ -126,7 +126,7 @@ def _robust_variance(sets: RiskSets, at_risk: Floats, events: Floats) -> Floats:
     With G the running sum of d / n², a subject's influence is ``a - y G``, where y says whether it
     is at risk. Both a and y change only when one of its rows enters, has an event or leaves.
     """
-    first, last, subject = sets.ranges.first, sets.ranges.last, sets.rows.independent_units
+    first, last, subject = sets.first, sets.last, sets.rows.independent_units
     running = np.append(0.0, np.cumsum(events / at_risk**2))
     slot = np.concatenate([first, last, sets.event_slots])
     owner = np.concatenate([subject, subject, subject[sets.event_rows]])

@@ -61,12 +61,10 @@ def transformed_times(sets: RiskSets, transform: TimeTransform) -> Floats:
             )
             return (below + 1 + up_to) / 2
         case "km":  # one minus the pooled, unweighted Kaplan-Meier curve just before the time
-            pooled = sets
-            if sets.rows.strata is not None or sets.rows.weights is not None:
-                pooled = RiskSets.of(sets.rows.without("strata", "weights"))
+            pooled = sets if sets.rows.strata is None else RiskSets.of(sets.rows.without("strata"))
             at_risk, events = event_counts(pooled)
             before = np.append(1.0, np.cumprod(1 - events / at_risk))
-            return np.asarray(1 - before[pooled.ranges.last[sets.event_rows] - 1])
+            return np.asarray(1 - before[pooled.last[sets.event_rows] - 1])
     known = get_args(TimeTransform)
     raise InputError(f"No time transform is called '{transform}'. {suggestion(transform, known)}")
 

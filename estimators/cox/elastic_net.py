@@ -182,9 +182,14 @@ class _Problem:
         """The coefficients, log-likelihood and objective at each penalty."""
         descent = self.descent
         beta, (loglik, objective) = np.empty((grid.size, self.scale.size)), np.empty((2, grid.size))
+        b = before = descent.beta.copy()
+        steps = np.diff(np.log(grid))
         for k, strength in enumerate(grid):
+            # The path is smooth, so continuing the last move comes close to the next solution.
+            guess = b + (b - before) * (min(steps[k - 1] / steps[k - 2], 2.0) if k > 1 else 0.0)
+            guess[guess * b <= 0] = 0.0
             l1, l2 = strength * self.alpha * self.lasso, strength * (1 - self.alpha) * self.ridge
-            b = descent.minimise(l1, l2)
+            before, b = b, descent.minimise(l1, l2, guess).copy()
             beta[k], loglik[k] = b * self.scale, descent.point.loglik
             objective[k] = l1 @ np.abs(b) + l2 @ (b * b) / 2 - loglik[k] / descent.size
         return beta, loglik, objective
@@ -274,5 +279,4 @@ def _cross_validate(
 def _saturated(sets: RiskSets) -> float:
     """The log-likelihood when each risk set holds its events only."""
     totals = sets.by_step(sets.by_time(sets.step_weights))
-    remaining = totals if sets.fractions is None else totals * (1 - sets.fractions)
-    return float(-sets.step_weights @ np.log(remaining))
+    return float(-sets.step_weights @ np.log(totals * sets.remaining_shares))

@@ -72,12 +72,11 @@ class FollowUp:
         """Whether some subject has more than one event."""
         return self.subject is not None and np.bincount(self.subject[self.event]).max(initial=0) > 1
 
-    def without(self, *roles: Literal["strata", "weights", "cluster"]) -> "FollowUp":
-        """The same rows, as if these had not been given."""
-        cleared: dict[str, Any] = dict.fromkeys(roles)
-        return replace(
-            self, stratum_labels=() if "strata" in roles else self.stratum_labels, **cleared
-        )
+    def without(self, role: Literal["strata", "cluster"]) -> "FollowUp":
+        """The same rows, as if this had not been given."""
+        if role == "cluster":
+            return replace(self, cluster=None)
+        return replace(self, strata=None, stratum_labels=())
 
     def subset(self, keep: Bools) -> "FollowUp":
         """The marked rows, with the numbering of groups unchanged."""

@@ -1,11 +1,15 @@
 """The partial likelihood and its derivatives, at one value of the linear predictor."""
 
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimators.arrays import Floats
 from estimators.cox.risk_sets import RiskSets
+
+Real = TypeVar("Real", np.float32, np.float64)
 
 _BLOCK = 2048
 """Rows per block of a cross-product: few enough to stay in the processor's cache."""
@@ -98,10 +102,13 @@ class PartialLikelihood:
         return residuals
 
 
-def cross_product(x: Floats, weights: Floats) -> Floats:
+def cross_product(x: NDArray[Real], weights: Floats) -> NDArray[Real]:
     """``(x * weights) @ x.T``, without a temporary as large as ``x``."""
-    total = np.zeros((len(x), len(x)))
+    total = np.zeros((len(x), len(x)), dtype=x.dtype)
+    symmetric = len(x) > 32 and weights.min() >= 0  # BLAS then computes one triangle only
+    factors = (np.sqrt(weights) if symmetric else weights).astype(x.dtype, copy=False)
     for begin in range(0, weights.size, _BLOCK):
         block = x[:, begin : begin + _BLOCK]
-        total += (block * weights[begin : begin + _BLOCK]) @ block.T
+        scaled = block * factors[begin : begin + _BLOCK]
+        total += scaled @ (scaled if symmetric else block).T
     return total

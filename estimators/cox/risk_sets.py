@@ -21,6 +21,21 @@ Ties = Literal["efron", "breslow"]
 
 
 @dataclass(frozen=True, eq=False)
+class _TiedSteps:
+    """The steps that share their time with another, their rows, and Efron's j/d for each."""
+
+    steps: Ints
+    rows: Ints
+    fractions: Floats
+    counts: Ints
+
+    def totals(self, values: Floats) -> Floats:
+        """Give each of these steps the sum of the values at its time."""
+        sums = np.add.reduceat(values, np.cumsum(self.counts) - self.counts, axis=-1)
+        return np.repeat(sums, self.counts, axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
 class RiskSets:
     """Who is at risk at each event. Arrays of values hold one line per quantity.
 
@@ -28,27 +43,23 @@ class RiskSets:
     ----------
     times, time_strata
         The distinct event times, by stratum and then time, and their strata.
-    ranges
-        For each row, the positions in ``times`` at which it is at risk.
+    first, last
+        Row i is at risk at ``times[first[i]:last[i]]``.
     event_rows, event_slots
         For each step, its row and its position in ``times``. Tied events are in row order.
-    first_steps
-        The first step at each time.
-    step_weights
-        The mean weight of the events at each step's time.
-    fractions
-        Efron's j/d for each step, or None where no correction applies.
+    step_edges
+        The steps at time k run from ``step_edges[k]`` up to ``step_edges[k + 1]``.
     """
 
     rows: FollowUp
+    ties: Ties
     times: Floats
     time_strata: Ints
-    ranges: Ranges
+    first: Ints
+    last: Ints
     event_rows: Ints
     event_slots: Ints
-    first_steps: Ints
-    step_weights: Floats
-    fractions: Floats | None
+    step_edges: Ints
 
     @classmethod
     def of(cls, rows: FollowUp, ties: Ties = "breslow") -> "RiskSets":
@@ -58,26 +69,8 @@ class RiskSets:
         events = np.flatnonzero(rows.event)
         times, time_strata, first, last = _locate(rows, events)
         slots, event_rows = np.divmod(np.sort((last[events] - 1) * len(rows) + events), len(rows))
-        counts = np.bincount(slots, minlength=times.size)
-        first_steps = np.cumsum(counts) - counts
-        fractions = None
-        if ties == "efron" and times.size < events.size:
-            fractions = (np.arange(events.size) - first_steps[slots]) / counts[slots]
-        step_weights = np.ones(events.size)
-        if rows.weights is not None:
-            step_weights = (np.bincount(slots, rows.weights[event_rows]) / counts)[slots]
-        ranges = Ranges.of(first, last, times.size)
-        return cls(
-            rows,
-            times,
-            time_strata,
-            ranges,
-            event_rows,
-            slots,
-            first_steps,
-            step_weights,
-            fractions,
-        )
+        edges = np.append(0, np.cumsum(np.bincount(slots, minlength=times.size)))
+        return cls(rows, ties, times, time_strata, first, last, event_rows, slots, edges)
 
     @property
     def tied(self) -> bool:
@@ -94,9 +87,22 @@ class RiskSets:
         """Each row's weight if it ends in an event, and otherwise 0."""
         return self.row_weights * self.rows.event
 
+    @cached_property
+    def step_weights(self) -> Floats:
+        """The mean weight of the events at each step's time."""
+        return self.mean_over_ties(self.row_weights[self.event_rows])
+
+    @cached_property
+    def remaining_shares(self) -> Floats:
+        """For each step, the share of its time's events that its risk set still holds."""
+        shares = np.ones(self.event_rows.size)
+        if self.tied and self.ties == "efron":
+            shares[self._tied_steps.steps] -= self._tied_steps.fractions
+        return shares
+
     def by_time(self, steps: Floats) -> Floats:
         """Add up values over the steps of each event time."""
-        return np.add.reduceat(steps, self.first_steps, axis=-1) if self.tied else steps
+        return np.add.reduceat(steps, self.step_edges[:-1], axis=-1) if self.tied else steps
 
     def by_step(self, values: Floats) -> Floats:
         """Repeat each event time's values for its steps."""
@@ -104,36 +110,52 @@ class RiskSets:
 
     def mean_over_ties(self, steps: Floats) -> Floats:
         """Give each step the mean of the values at its time."""
-        if self.fractions is None:  # the tied steps are alike
-            return steps
-        return self.by_step(self.by_time(steps) / self.by_time(np.ones(steps.shape[-1])))
+        return self.by_step(self.by_time(steps) / np.diff(self.step_edges)) if self.tied else steps
 
     def sum_at_risk(self, values: Floats, factor: Floats, careful: bool) -> tuple[Floats, bool]:
         """For each step, the sum of ``values * factor`` over its risk set.
 
         If precision was lost on positive terms, says so: call again with ``careful``.
         """
-        sums, lost = self.ranges.per_slot(values, factor, careful)
-        sums = self.by_step(sums)
-        if self.fractions is not None:
-            leaving = values.take(self.event_rows, axis=1) * factor[self.event_rows]
-            sums -= self.fractions * self.by_step(self.by_time(leaving))
+        sums, lost = self._ranges.per_slot(values, factor, careful)
+        if self.tied and self.ties == "efron":
+            tied = self._tied_steps
+            leaving = tied.totals(values.take(tied.rows, axis=1) * factor[tied.rows])
+            for line, correction in zip(sums, leaving, strict=True):
+                line[tied.steps] -= tied.fractions * correction
         return sums, lost
 
     def integrate(self, steps: Floats, careful: bool) -> tuple[Floats, bool]:
         """For each row, the sum of ``steps`` over those at which it is at risk."""
-        sums, lost = self.ranges.per_row(self.by_time(steps), careful)
-        if self.fractions is not None:
-            sums[:, self.event_rows] -= self.by_step(self.by_time(steps * self.fractions))
+        sums, lost = self._ranges.per_row(steps, careful)
+        if self.tied and self.ties == "efron":
+            tied = self._tied_steps
+            missed = tied.totals(steps.take(tied.steps, axis=1) * tied.fractions)
+            for line, correction in zip(sums, missed, strict=True):
+                line[tied.rows] -= correction
         return sums, lost
 
-    def total_at_risk(self, positive: Floats) -> Floats:
-        """For each event time, the sum of positive values over its whole risk set."""
-        ones = np.ones((1, len(self.rows)))
-        sums, lost = self.ranges.per_slot(ones, positive, careful=False)
-        if lost:
-            sums, _ = self.ranges.per_slot(ones, positive, careful=True)
-        return np.asarray(sums[0])
+    def count_at_risk(self) -> Floats:
+        """The number of rows at risk at each event time, whatever their weights."""
+        size = self.times.size + 1
+        change = np.bincount(self.first, minlength=size) - np.bincount(self.last, minlength=size)
+        return np.cumsum(change, dtype=float)[:-1]
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        """Each row's range of steps."""
+        if not self.tied:
+            return Ranges.of(self.first, self.last, self.times.size)
+        edges = self.step_edges
+        return Ranges.of(edges[self.first], edges[self.last], self.event_rows.size)
+
+    @cached_property
+    def _tied_steps(self) -> _TiedSteps:
+        counts = np.diff(self.step_edges)
+        steps = np.flatnonzero(counts[self.event_slots] > 1)
+        slots = self.event_slots[steps]
+        fractions = (steps - self.step_edges[slots]) / counts[slots]
+        return _TiedSteps(steps, self.event_rows[steps], fractions, counts[counts > 1])
 
 
 def _locate(rows: FollowUp, events: Ints) -> tuple[Floats, Ints, Ints, Ints]:

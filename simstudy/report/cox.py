@@ -99,9 +99,7 @@ def _outcome(page: Page, fit: CoxFit) -> None:
         rows = rows.without("strata")
     elif rows.strata is not None:
         caption += f" The groups are the strata of {fit.inputs.columns['strata']}."
-    curves = curve_table(
-        rows.without("weights"), "mean_count" if rows.recurrent else "survival", fit.level
-    )
+    curves = curve_table(rows, "mean_count" if rows.recurrent else "survival", fit.level)
     label = "Mean count" if rows.recurrent else "Kaplan-Meier"
     page.figure(plots.plot_curves(curves, label=label), "outcome", caption)
 

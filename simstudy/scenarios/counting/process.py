@@ -190,7 +190,7 @@ class CountingProcess:
     def _pieces(
         self, paths: dict[str, Paths], end: Floats, rng: np.random.Generator
     ) -> tuple[Ints, Floats, Floats, dict[str, Floats]]:
-        """The intervals at risk over which no covariate changes: subject, start, stop and values."""
+        """The intervals at risk with constant covariates: subject, start, stop and values."""
         filters = (
             [] if self.at_risk is None else [self.at_risk.paths(end, substream(rng, "at risk"))]
         )
