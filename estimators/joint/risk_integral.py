@@ -20,6 +20,7 @@ from estimators.joint.risk_nodes import NODES, place_lattices, place_time_nodes
 
 REACH = 5.3  # the lattice's range, in standard deviations
 LOG_ACCURACY = 14.0  # its step keeps the trapezoid rule's error below exp(-14)
+RESTART = 32  # lattice steps after which areas are computed afresh, in case they were clamped
 TIME_NODES = 40_000  # held at once, which is also the most for one row
 MAX_CELLS = 30_000_000  # in one row's work array
 
@@ -99,6 +100,7 @@ def _lattice_sum(terms: Floats, shifts: Floats, spans: Ints, cause: int) -> Floa
     _sum_over_lattice(
         terms, shifts, spans, centre, step, half.astype(np.int64), cause,
         _partial_integrals() if causes > 1 else None, np.empty(int(areas)),
+        np.empty(causes * TIME_NODES),
         np.empty((causes, int(inner.max()))), np.empty((4, int(cells))),
         np.empty(int(cells + 1) * NODES), risk,
     )  # fmt: skip
@@ -137,6 +139,7 @@ def _sum_over_lattice(
     cause: int,
     partial: Floats | None,
     areas: Floats,
+    ratio: Floats,
     lift: Floats,
     work: Floats,
     survival: Floats,
@@ -158,22 +161,32 @@ def _sum_over_lattice(
         for c in range(causes):
             for i in range(inner):
                 lift[c, i] = math.exp(shifts[row, c] * (lowest + i * spacing))
-        for k1 in range(-half[row, 1], half[row, 1] + 1):
-            for k2 in range(-half[row, 2], half[row, 2] + 1):
+            for m in range(nodes):
+                ratio[index(c * nodes + m)] = terms[c, 1, index(first + m)] * step[row, 1]
+        size = causes * nodes
+        _exponentiate(ratio[:size])
+        for k2 in range(-half[row, 2], half[row, 2] + 1):
+            line = outer
+            for k1 in range(-half[row, 1], half[row, 1] + 1):
                 z1, z2 = k1 * step[row, 1], k2 * step[row, 2]
                 if z1 * z1 + z2 * z2 > (REACH + 0.3) * (REACH + 0.3):
                     continue
                 z1, z2 = z1 + centre[row, 1], z2 + centre[row, 2]
-                for c in range(causes):
-                    for m in range(nodes):
-                        at = index(first + m)
-                        area = terms[c, 0, at] + terms[c, 1, at] * z1 + terms[c, 2, at] * z2
-                        areas[index((outer * causes + c) * nodes + m)] = area
+                here = areas[outer * size : (outer + 1) * size]
+                if (outer - line) % RESTART:  # one step along z[1] multiplies each area
+                    for m in range(size):
+                        here[m] = areas[index((outer - 1) * size + m)] * ratio[m]
+                else:
+                    for c in range(causes):
+                        for m in range(nodes):
+                            at = index(first + m)
+                            area = terms[c, 0, at] + terms[c, 1, at] * z1 + terms[c, 2, at] * z2
+                            here[index(c * nodes + m)] = area
+                    _exponentiate(here)
                 for i in range(inner):
                     z0 = lowest + i * spacing
                     prior[index(outer * inner + i)] = -(z0 * z0 + z1 * z1 + z2 * z2) / 2
                 outer += 1
-        _exponentiate(areas[: outer * causes * nodes])
 
         # First survive to the landmark, then cross the window: whole, or with causes by panels.
         cells, left, right, at_risk, failed = outer * inner, zero, past, 0.0, 0.0
