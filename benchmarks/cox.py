@@ -109,7 +109,7 @@ def paths(n: int, p: int, ratio: float) -> Iterator[Row]:
     formula, data = wide(n, p)
     fit = partial(est.elastic_net_cox, formula, data, alpha=ALPHA, lambda_ratio=ratio)
     lambdas, label = fit().summary.index.to_numpy(), f"{n:,} x {p:,}, 100 penalties"
-    yield Row("elastic_net_cox", label, median_time(fit), note="default tolerance, 1e-9")
+    yield Row("elastic_net_cox", label, median_time(fit), note="default tolerance, 1e-8")
     yield Row("elastic_net_cox, 10 folds", label, median_time(lambda: fit(folds=10)))
     for threshold in (1e-7, 1e-10):  # glmnet's default, and a tight one
         with tempfile.TemporaryDirectory() as folder:
@@ -166,7 +166,7 @@ def tools(size: int) -> Iterator[Row]:
     if size <= 10_000:
         jobs["fit_time_varying_cox"] = (
             "timecox",
-            lambda: est.fit_time_varying_cox("x1 + x2", data),
+            lambda: est.fit_time_varying_cox("x1 + x2", last, start=None),
         )
     peers = in_r("cox_tools.R", data, *{key for key, _ in jobs.values() if key}) or {}
     for name, (key, job) in jobs.items():

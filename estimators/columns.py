@@ -1,6 +1,6 @@
 """Reading one column of a user's table, with messages that name the column and the rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +19,10 @@ def row_count(data: Table) -> int:
         return len(data)
     if not isinstance(data, Mapping):
         raise InputError(f"Expected a data frame, not {type(data).__name__}.")
-    return len(next(iter(data.values()), ()))
+    first = next(iter(data.values()), ())
+    if not isinstance(first, Sized):
+        raise InputError("Each column must be a list of values, such as {'age': [50]}.")
+    return len(first)
 
 
 def row_listing(mask: Bools) -> str:
@@ -99,6 +102,22 @@ def as_levels(values: Any, name: str) -> tuple[Ints, list[str]]:
     if len(set(labels)) < len(labels):
         raise InputError(f"'{name}' mixes numbers and text that read the same. Use one type.")
     return codes, labels
+
+
+def crossed_columns(data: Table, names: str | Sequence[str]) -> Any:
+    """One column, or a factor whose levels combine those of several, as in ``"male, 2"``."""
+    if isinstance(names, str):
+        return column(data, names)
+    factors = [as_levels(column(data, name), name) for name in names]
+    codes = np.zeros(row_count(data), dtype=np.int64)
+    for own, labels in factors:
+        _, examples, codes = np.unique(
+            codes * len(labels) + own, return_index=True, return_inverse=True
+        )
+    levels = [", ".join(labels[own[row]] for own, labels in factors) for row in examples]
+    if len(set(levels)) < len(levels):
+        raise InputError(f"The levels of {listing(names)} run together. Remove their commas.")
+    return pd.Categorical.from_codes(codes, levels)
 
 
 def _label(value: Any) -> str:

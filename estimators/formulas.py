@@ -198,16 +198,21 @@ def _parse(formula: str) -> dict[str, Term]:
     """The terms by label. The intercept is the term without factors."""
     if formula in ("", "1") or _SUM_OF_NAMES.fullmatch(formula):
         # Needs no grammar: this spares the parser's import, and seconds on thousands of names.
-        names = [name for name in re.findall(_NAME, formula) if name != INTERCEPT]
-        return {INTERCEPT: ()} | {name: (Expression.of_column(name),) for name in names}
+        return _labelled([(), *((Expression.of_column(n),) for n in re.findall(_NAME, formula))])
     response, right = split_formula(formula)
     if response is not None:
         raise InputError(f"Give only the covariates here, without '{response} ~'.")
-    terms: dict[str, Term] = {}
-    for factors in _expand(right):
-        term = tuple(_expression(factor, formula) for factor in factors if factor.expr != "1")
-        terms[":".join(factor.text for factor in term) or INTERCEPT] = term
-    return terms
+    return _labelled(
+        tuple(_expression(factor, formula) for factor in factors if factor.expr != "1")
+        for factors in _expand(right)
+    )
+
+
+def _labelled(terms: Iterable[Term]) -> dict[str, Term]:
+    labelled = {":".join([factor.text for factor in term]) or INTERCEPT: term for term in terms}
+    if labelled.get(INTERCEPT):
+        raise InputError(f"A column cannot be called '{INTERCEPT}' in a formula. Rename it.")
+    return labelled
 
 
 def _expand(formula: str) -> list[Any]:

@@ -131,14 +131,16 @@ def _read(data: str | Path | pd.DataFrame, formula: str, columns: dict[str, Any]
     variables = formula_variables(formula)
     numbers = [named[role] for role in ("start", "stop", "weights", "offset") if role in named]
     groups = [named[role] for role in ("id", "cluster") if role in named]
+    strata = named.pop("strata", [])
+    strata = [strata] if isinstance(strata, str) else strata
     table = read_table(
         data,
         numbers=numbers,
         events=[named["event"]],
         labels=[name for name in dict.fromkeys(groups) if name not in variables],
-        required=[*variables, *([named["strata"]] if "strata" in named else [])],
+        required=[*variables, *strata],
     )
     usual = {"start", "stop", "time", "id"} - set(table.columns)
-    taken = {*variables, *named.values()}
+    taken = {*variables, *strata, *named.values()}
     spelt = {name: str(name).lower() for name in table.columns if name not in taken}
     return table.rename(columns={name: lower for name, lower in spelt.items() if lower in usual})

@@ -7,7 +7,8 @@ model <- reformulate(paste0("x", 1:10), quote(Surv(start, stop, event)))
 fit <- coxph(model, d, x = TRUE, model = TRUE)
 cuts <- c(1, 2, 4, 6)
 visits <- d[c("id", "start", "x1")]
-subjects <- d[!duplicated(d$id, fromLast = TRUE), c("id", "stop", "event")]
+last <- d[!duplicated(d$id, fromLast = TRUE), ]
+subjects <- last[c("id", "stop", "event")]
 names(subjects) <- c("id", "end", "status")
 jobs <- list(
   robust = function() coxph(model, d, cluster = id),
@@ -24,7 +25,7 @@ jobs <- list(
   split = function() survSplit(Surv(start, stop, event) ~ ., d, cut = cuts, episode = "period"),
   tmerge = function() tmerge(tmerge(subjects, subjects, id = id, died = event(end, status)),
                              visits, id = id, x1 = tdc(start, x1)),
-  timecox = function() capture.output(timereg::timecox(Surv(start, stop, event) ~ x1 + x2, d, n.sim = 1000)))
+  timecox = function() capture.output(timereg::timecox(Surv(stop, event) ~ x1 + x2, last, n.sim = 1000)))
 measure <- function(job) {
   seconds <- numeric()
   while (length(seconds) < 5 && sum(seconds) < 3) {

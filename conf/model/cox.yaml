@@ -8,7 +8,7 @@ stop: auto  # the column of exit times; auto takes stop, or else time
 event: event  # the column that is 1 for an event and 0 for censoring
 id: auto  # the subject, whose rows must not overlap; auto takes id if there is one
 ties: efron  # or breslow
-strata: null  # a column whose levels have baseline hazards of their own
+strata: null  # a column, or a list of them, whose levels have baseline hazards of their own
 cluster: null  # a column of independent groups, for robust standard errors
 weights: null  # a column of case weights
 offset: null  # a column added to the log hazard with coefficient 1

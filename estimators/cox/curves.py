@@ -32,7 +32,13 @@ def kaplan_meier(
     reaches 0. The columns are named as for `fit_cox`.
     """
     names = column_names(data, start=start, stop=stop, event=event, strata=by, id=id)
-    return curve_table(read_follow_up(data, names), "survival", level)
+    rows = read_follow_up(data, names)
+    if rows.recurrent:
+        raise InputError(
+            "Some subjects have several events. Keep the rows up to each one's first, "
+            "or use mean_event_count."
+        )
+    return curve_table(rows, "survival", level)
 
 
 def nelson_aalen(

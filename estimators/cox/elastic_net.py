@@ -89,9 +89,9 @@ def elastic_net_cox(
     standardize: bool = True,
     folds: int | str | None = None,
     rng: int | np.random.Generator = 1,
-    tolerance: float = 1e-9,
+    tolerance: float = 1e-8,
     ties: Ties = "efron",
-    **columns: str | None,
+    **columns: str | Sequence[str] | None,
 ) -> ElasticNetPath:
     """Minimise ``-loglik / rows + lambda sum v (alpha |s b| + (1 - alpha) (s b)² / 2)``.
 
@@ -196,10 +196,11 @@ class _Problem:
 
 
 def _grid(lambdas: int | ArrayLike, ratio: float | None, problem: _Problem) -> Floats:
-    count = lambdas if isinstance(lambdas, int) else np.size(lambdas)
+    counted = isinstance(lambdas, int | np.integer)
+    count = np.asarray(lambdas).item() if counted else np.size(lambdas)
     if not 1 <= count <= MAX_LAMBDAS:
         raise InputError(f"A path has from 1 to {MAX_LAMBDAS:,} lambdas, not {count}.")
-    if not isinstance(lambdas, int):
+    if not counted:
         grid = np.unique(as_numbers(np.ravel(lambdas), "lambdas"))[::-1]
         if grid[-1] <= 0:
             raise InputError("lambdas must be positive. For no penalty, use fit_cox.")

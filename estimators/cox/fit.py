@@ -1,5 +1,6 @@
 """`fit_cox` and its result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -40,7 +41,7 @@ def fit_cox(
     stop: str = AUTO,
     event: str = "event",
     ties: Ties = "efron",
-    strata: str | None = None,
+    strata: str | Sequence[str] | None = None,
     cluster: str | None = None,
     weights: str | None = None,
     offset: str | None = None,
@@ -61,6 +62,7 @@ def fit_cox(
         ``time``. Events are coded 0 and 1.
     strata, cluster, weights, offset
         Columns for separate baselines, sandwich standard errors, case weights, and a fixed term.
+        ``strata`` may list several columns.
     id
         The subject, whose rows must not overlap within a stratum. By default ``id``, if present.
     """

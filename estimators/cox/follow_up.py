@@ -12,6 +12,7 @@ from estimators.columns import (
     as_levels,
     as_numbers,
     column,
+    crossed_columns,
     group_codes,
     row_count,
     row_listing,
@@ -87,12 +88,15 @@ class FollowUp:
         return replace(self, **arrays)
 
 
-def column_names(data: Table, **names: str | None) -> dict[str, str]:
-    """The column for each role that has one, with `AUTO` resolved."""
+def column_names(data: Table, **names: Any) -> dict[str, Any]:
+    """The column for each role that has one, with `AUTO` resolved. Strata may have several."""
     row_count(data)  # refuses what is not a table
     usual = {"stop": ("stop", "time")}
-    resolved = {}
+    resolved: dict[str, Any] = {}
     for role, name in names.items():
+        if role == "strata" and isinstance(name, list | tuple):
+            resolved |= {role: [str(item) for item in name]} if name else {}
+            continue
         if name is not None and not isinstance(name, str):
             raise InputError(f"{role}= takes the name of one column, not a {type(name).__name__}.")
         if name == AUTO:
@@ -105,9 +109,11 @@ def column_names(data: Table, **names: str | None) -> dict[str, str]:
     return resolved
 
 
-def read_follow_up(data: Table, columns: dict[str, str]) -> FollowUp:
+def read_follow_up(data: Table, columns: dict[str, Any]) -> FollowUp:
     """The checked follow-up of a table, given the result of `column_names`."""
-    return check_follow_up({role: column(data, name) for role, name in columns.items()}, columns)
+    return check_follow_up(
+        {role: crossed_columns(data, name) for role, name in columns.items()}, columns
+    )
 
 
 def check_follow_up(

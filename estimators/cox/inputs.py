@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from estimators.columns import Table
 from estimators.cox.follow_up import AUTO, FollowUp, column_names, read_follow_up
@@ -21,7 +22,7 @@ class ModelInputs:
     design: Design
     x: Covariates
     rows: FollowUp
-    columns: dict[str, str]
+    columns: dict[str, Any]
 
     @property
     def splines(self) -> dict[str, dict[str, list[float]]]:
@@ -41,7 +42,7 @@ class ModelInputs:
             raise InputError(f"{method} cannot use pspline terms. Use ns(x, df=4) instead.")
 
 
-def read_inputs(formula: str, data: Table, **names: str | None) -> ModelInputs:
+def read_inputs(formula: str, data: Table, **names: Any) -> ModelInputs:
     """Read a model's data. ``names`` are the columns for the roles that `fit_cox` describes."""
     outcome, covariates = outcome_and_covariates(formula)
     for role in names.keys() - _ROLES.keys():

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from estimators.arrays import Floats, Ints
-from estimators.columns import Table, column, known_levels, numeric_column
+from estimators.columns import Table, column, crossed_columns, known_levels, numeric_column
 from estimators.cox.baseline import Baseline
 from estimators.cox.follow_up import check_follow_up, just_after
 from estimators.cox.tables import Printable, coefficient_table, log_limits
@@ -43,7 +43,7 @@ class CoxModel(Printable):
     centre: Floats
     baselines: dict[str, Baseline]
     last_time: float
-    strata: str | None = None
+    strata: str | list[str] | None = None
     offset: str | None = None
 
     def predict_risk(self, data: Table, until: ArrayLike, since: ArrayLike = -np.inf) -> Floats:
@@ -107,11 +107,13 @@ class CoxModel(Printable):
         path is set from outside, like a treatment plan, and not a marker of the subject's health.
         """
         x, risk, strata = self._read(path)
-        one = np.zeros(risk.size, dtype=np.int64)
         intervals = {"start": column(path, start), "stop": column(path, stop)}
-        rows = check_follow_up({**intervals, "event": one, "id": one}, {"id": "the path"})
+        rows = check_follow_up({**intervals, "event": np.zeros(risk.size)})
+        order = np.argsort(rows.stop)
+        if (just_after(rows.entry[order[1:]]) < rows.stop[order[:-1]]).any():
+            raise InputError("The path's rows overlap in time. Give the rows of one subject.")
         baselines, pieces = list(self.baselines.values()), []
-        for i in np.argsort(rows.stop):
+        for i in order:
             baseline = baselines[strata[i]]
             jumps = slice(*baseline.count(np.array([rows.entry[i], rows.stop[i]])))
             hazard = risk[i] * baseline.hazard[jumps]
@@ -172,7 +174,9 @@ class CoxModel(Printable):
             baselines = {str(label): Baseline.from_dict(part, size) for label, part in parts}
             if not baselines or not np.isfinite([*beta, *centre, covariance.sum()]).all():
                 raise ValueError("a value is missing")
-            strata, offset = (stored[role] and str(stored[role]) for role in ("strata", "offset"))
+            strata, offset = stored["strata"], stored["offset"] and str(stored["offset"])
+            if strata is not None and not isinstance(strata, str):
+                strata = [str(name) for name in strata] or None
             last_time = float(stored["last_time"])
         except InputError:
             raise
@@ -198,7 +202,9 @@ class CoxModel(Printable):
         offset = 0.0 if self.offset is None else numeric_column(data, self.offset)
         strata = np.zeros(len(x), dtype=np.int64)
         if self.strata is not None:
-            strata = known_levels(column(data, self.strata), self.strata, list(self.baselines))
+            strata = known_levels(
+                crossed_columns(data, self.strata), str(self.strata), list(self.baselines)
+            )
         return x, np.exp(np.minimum(x @ self.beta + offset, 300.0)), strata
 
     def _by_stratum(self, strata: Ints) -> list[tuple[Baseline, Ints]]:

@@ -121,6 +121,7 @@ def fit_piecewise_cox(
 def _pieces(rows: FollowUp, breaks: int | Sequence[float]) -> tuple[Floats, Floats]:
     """The edges of the pieces, and the weighted number of events in each."""
     times, low, high = rows.stop[rows.event], rows.entry.min(), rows.stop.max()
+    breaks = int(breaks) if isinstance(breaks, np.integer) else breaks
     count = breaks if isinstance(breaks, int) else np.size(breaks) + 1
     if not 1 <= count <= min(MAX_PIECES, MAX_CELLS // len(rows)):
         limit = min(MAX_PIECES, MAX_CELLS // len(rows))

@@ -34,7 +34,10 @@ class Covariates:
         values = matrix.T
         centre = values.mean(axis=1)
         values -= centre[:, None]
-        spread = np.sqrt(np.vecdot(values, values) / values.shape[1])
+        with np.errstate(over="ignore"):
+            spread = np.sqrt(np.vecdot(values, values) / values.shape[1])
+        if spread.max(initial=0.0) > 1e100:
+            raise InputError(f"'{names[spread.argmax()]}' has values beyond 1e100. Rescale it.")
         constant = spread <= 1e-14 * np.abs(centre)  # what is left is rounding error
         values[constant] = spread[constant] = 0.0
         return cls(values, tuple(names), centre, spread)

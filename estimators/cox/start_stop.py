@@ -140,6 +140,8 @@ def split_follow_up(
     """
     names = column_names(data, start=start, stop=stop, event=event)
     rows = read_follow_up(data, names)
+    if (empty := rows.stop <= rows.entry).any():
+        raise InputError(f"Follow-up has length 0 in {row_listing(empty)}. Lengthen it a little.")
     cuts = np.unique(as_numbers(np.ravel(times), "times"))
     kept = data.drop(columns=[name for role, name in names.items() if role != "event"])
     _refuse_taken(kept.columns, ("start", "stop", "period"))

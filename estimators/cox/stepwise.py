@@ -54,7 +54,7 @@ def stepwise_cox(
     keep: Sequence[str] = (),
     initial: Sequence[str] | None = None,
     ties: Ties = "efron",
-    **columns: str | None,
+    **columns: str | Sequence[str] | None,
 ) -> Selection:
     """Add or drop, one at a time, the term that most lowers the criterion, until none does.
 

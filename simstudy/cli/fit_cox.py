@@ -16,7 +16,7 @@ def fit(
     event: str,
     id: str | None,
     ties: Ties,
-    strata: str | None,
+    strata: str | list[str] | None,
     cluster: str | None,
     weights: str | None,
     offset: str | None,

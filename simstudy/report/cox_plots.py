@@ -57,10 +57,7 @@ def plot_hazard_ratios(fit: CoxFit) -> Figure:
         xscale="log", xlabel="Hazard ratio per unit", ylabel="Term", ylim=(len(table) - 0.5, -0.5)
     )
     axes.set_yticks(places, list(table.index))
-    if upper.max() / lower.min() < 1000:
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+    _plain_log_ticks(axes)
     shared_legend(figure)
     return figure
 
@@ -198,14 +195,21 @@ def plot_elastic_net(path: ElasticNetPath) -> Figure:
         deviance, se = summary["cv_deviance"], summary["cv_se"]
         grid[1].plot(deviance, color="black", label="Deviance")
         _ribbon(grid[1], summary.index, deviance - se, deviance + se, "One SE")
-        grid[1].set(
-            xscale="log", xlabel="Penalty lambda", ylabel="Cross-validated deviance per row"
-        )
+        grid[1].set(xscale="log", xlabel="Penalty lambda", ylabel="Held-out deviance per row")
         for axes in grid:
             axes.axvline(path.lambda_min, color=GREY, linestyle="--", label="lambda_min")
             axes.axvline(path.lambda_1se, color=GREY, linestyle=":", label="lambda_1se")
+    for axes in grid:
+        _plain_log_ticks(axes)
     shared_legend(figure)
     return figure
+
+
+def _plain_log_ticks(axes: Axes) -> None:
+    low, high = axes.get_xlim()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _spaced(size: int, most: int = MOST_POINTS) -> Any:

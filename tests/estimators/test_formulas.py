@@ -107,6 +107,7 @@ def test_missing_value_is_refused_by_name(data, dtype, formula):
         ("x + strata(arm)", "strata="),
         ("log(arm)", "must hold numbers"),
         ("ns(sex, df=4)", "knots must be distinct"),
+        ("x + Intercept", "Rename it"),
         ("y ~ x", "only the covariates"),
     ],
 )
@@ -133,3 +134,15 @@ def test_response_and_terms(data):
     response, right = split_formula("log(`odd name`) ~ x * `odd name`")
     np.testing.assert_allclose(evaluate_expression(response, data), np.log(data["odd name"]))
     assert join_terms(list(formula_terms(right).values())) == "x + `odd name` + x:`odd name`"
+
+
+def test_wide_frames_are_coded_and_checked_like_narrow_ones():
+    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(4, 40))).add_prefix("x")
+    formula = " + ".join(wide.columns[::-1])
+    matrix = build_design(formula, wide.assign(id=list("abcd")), intercept=False)[1]
+    np.testing.assert_array_equal(matrix, wide.to_numpy()[:, ::-1])
+    assert (
+        "x3[T.b]" in build_design(formula, wide.assign(x3=list("abab")), intercept=False)[0].names
+    )
+    with pytest.raises(InputError, match="'x3' is missing in row 2"):
+        build_design(formula, wide.assign(x3=[1, np.nan, 2, 3]), intercept=False)

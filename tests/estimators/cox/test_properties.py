@@ -265,3 +265,14 @@ def test_results_print_with_names_as_text(heart):
     assert "170 rows, 103 subjects, 75 events" in repr(fit)
     assert "&lt;b&gt;" in fit._repr_html_()
     assert "Log likelihood" in repr(fit_cox("1", heart))
+
+
+def test_several_strata_columns_act_as_their_combinations(heart):
+    crossed = fit_cox("age", heart, strata=["surgery", "transplant"])
+    heart["both"] = 2 * heart.surgery + heart.transplant
+    single, loaded = (
+        fit_cox("age", heart, strata="both"),
+        CoxModel.from_dict(crossed.model.to_dict()),
+    )
+    close(crossed.loglik, single.loglik)
+    close(loaded.predict_risk(heart[5:9], 99), single.model.predict_risk(heart[5:9], 99))

@@ -90,5 +90,8 @@ def test_kaplan_meier_by_pencil_and_at_its_extremes():
 def test_mean_count_without_censoring_is_the_sample_mean_with_its_se():
     # By time 9 the three subjects have had 2, 0 and 1 events.
     rows = [(1, 0, 2, 1), (1, 2, 5, 1), (1, 5, 9, 0), (2, 0, 9, 0), (3, 0, 5, 1), (3, 5, 9, 0)]
-    last = mean_event_count(pd.DataFrame(rows, columns=["id", "start", "stop", "event"])).iloc[-1]
+    data = pd.DataFrame(rows, columns=["id", "start", "stop", "event"])
+    with pytest.raises(InputError, match="several events"):
+        kaplan_meier(data)
+    last = mean_event_count(data).iloc[-1]
     np.testing.assert_allclose(last[["mean_count", "se"]], [1, np.std([2, 0, 1]) / np.sqrt(3)])
