@@ -10,7 +10,8 @@ import pandas as pd
 from estimators.arrays import Floats, Ints
 from estimators.columns import Table, column, row_listing
 from estimators.errors import InputError, listing, refuse
-from estimators.formulas import INTERCEPT, Design, build_design, formula_terms, split_formula
+from estimators.formulas import INTERCEPT, Design, build_design, split_formula
+from estimators.formulas import formula_variables as formula_variables
 from estimators.joint.cubics import Cubics
 from estimators.joint.history import History
 from estimators.joint.parameters import MAX_RANDOM_EFFECTS
@@ -77,18 +78,12 @@ def split_marker(marker: str) -> tuple[str, str]:
     ] == "`" else response, terms
 
 
-def formula_variables(terms: str) -> list[str]:
-    """The columns that a right-hand side reads."""
-    factors = [factor for term in formula_terms(terms).values() for factor in term]
-    return list(dict.fromkeys(name for factor in factors for name in factor.variables))
-
-
 def learn_coding(
     subjects: Table, history: History, marker: str, hazard: str, random: str
 ) -> tuple[Coding, TimeBasis | FormulaBasis, int]:
     """The coding, the functions of time, and how many of those have a random effect."""
     in_marker = [name for name in formula_variables(marker) if name != "time"]
-    _check_covariates(subjects, in_marker, formula_variables(hazard))
+    _check_covariates(subjects, in_marker, list(formula_variables(hazard)))
     if set(formula_variables(random)) - {"time"}:
         raise InputError(f"random may hold only functions of time, such as 'time', not '{random}'.")
     if history.time.size == 0:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from estimators.errors import InputError
-from estimators.joint.coding import formula_variables, split_marker
+from estimators.formulas import formula_variables
+from estimators.joint.coding import split_marker
 from estimators.joint.fit import fit_joint_model, right_side
 from simstudy.report.terminal import print_table
 from simstudy.tables.cohort import read_cohort
