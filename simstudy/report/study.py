@@ -145,7 +145,7 @@ def _of_curves(view: View) -> Iterator[Drawing]:
 
 
 def _of_estimands(view: View) -> Iterator[Drawing]:
-    measures = ["bias", "empirical_se", "relative_error", "rmse", "coverage", "rejection_rate"]
+    measures = ["bias", "relative_bias", "rmse", "relative_error", "coverage", "rejection_rate"]
     measures += further_measures(view.summary)[:6]
     yield study_points.lollipop(view, measures), "lollipop", f"Lollipop plot. {_BARS}"
     yield study_points.zip_plot(view), "zip", _ZIP

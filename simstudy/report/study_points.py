@@ -12,7 +12,7 @@ from simstudy.report.marks import Z, by_method, facets, finish, ideal, mark_idea
 from simstudy.report.measures import label, scale
 from simstudy.report.overview import varying
 from simstudy.report.style import GREY, PALETTE, panels, shared_legend
-from simstudy.report.view import View
+from simstudy.report.view import MOST_PANELS, View
 
 _MOST_ROWS = 40
 _ZIP_REPLICATES = 1000
@@ -85,7 +85,9 @@ def zip_plot(view: View) -> Figure | None:
     methods = covered["method"].nunique()
     # One estimand across a sweep's cells; in a single run, one from each family of estimands.
     family = view.curve_keys[:1] or ["panel"]
-    estimands = covered.drop_duplicates(family).head(1 if view.factors else _ZIP_PANELS)
+    estimands = covered.drop_duplicates(family).head(
+        1 if view.factors else MOST_PANELS // min(methods, 4)
+    )
     shown = [*view.factors, *view.curve_keys, *([view.axis] if view.axis else [])]
     tables = []
     for run in np.unique(
@@ -114,6 +116,7 @@ def zip_plot(view: View) -> Figure | None:
         axes.axvline(0, color="black", linewidth=0.8)
         axes.axhline(100 * view.level, color=GREY, linewidth=0.8, linestyle="--", label="nominal")
         axes.set_ylim(0, 101)
+        axes.locator_params(axis="x", nbins=3)
     return finish(
         figure,
         "Interval minus truth" + (f" ({common})" if common else ""),
