@@ -4,9 +4,14 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pandas as pd
 import pytest
+
+import estimators
+import simstudy
+from simstudy.cli.catalogue import commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -56,3 +61,11 @@ def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_lists_every_public_name_and_command():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    names = [*estimators.__all__, *simstudy.__all__, *commands()]
+    assert [name for name in names if f"`{name}`" not in text] == []
+    for package in (estimators, simstudy):
+        assert not any(isinstance(getattr(package, name), ModuleType) for name in package.__all__)
