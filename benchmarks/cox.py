@@ -61,14 +61,14 @@ def in_r(script: str, data: pd.DataFrame, *arguments: object) -> Any:
 def fits(size: int) -> Iterator[Row]:
     data, label = start_stop(size), f"{size:,} rows x 10"
     seconds = median_time(lambda: est.fit_cox(FORMULA, data).coefficients)
-    beta = est.fit_cox(FORMULA, data).solution.beta
+    beta = est.fit_cox(FORMULA, data).coefficients["estimate"]
     whole = median_time(lambda: _all_of_coxph(data))
     note = f"{whole * 1e3:.3g} ms with the residuals and concordance that coxph always computes"
     if (timed := in_r("cox.R", data)) is None:
         yield Row("fit_cox", label, seconds, note=note)
     else:
         peer = timed["peers"]["coxph"]
-        np.testing.assert_allclose(beta, list(peer["coef"].values()), atol=1e-4)
+        np.testing.assert_allclose(beta[list(peer["coef"])], list(peer["coef"].values()), atol=1e-4)
         target = 10 if size >= 100_000 else 2
         yield Row("fit_cox", label, seconds, "R coxph", peer["median_seconds"], target, note)
     try:

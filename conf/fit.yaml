@@ -5,7 +5,7 @@
 #   simstudy fit model=cox data=mine.csv "formula=age * sex" stop=futime event=died
 #   simstudy fit model=joint subjects=example:pbc_subjects visits=example:pbc_visits \
 #       "marker=log_bili ~ time" "hazard=age + drug"
-#   simstudy fit --help model=joint    that model's own keys
+#   simstudy fit --help model=cox      that model's own keys; likewise model=joint
 defaults:
   - _self_
   - model: cox

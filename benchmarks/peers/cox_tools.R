@@ -12,7 +12,7 @@ subjects <- last[c("id", "stop", "event")]
 names(subjects) <- c("id", "end", "status")
 jobs <- list(
   robust = function() coxph(model, d, cluster = id),
-  concordance = function() concordancefit(fit$y, fit$linear.predictors, reverse = TRUE, std.err = FALSE),
+  concordance = function() concordance(fit),
   score = function() resid(fit, "score"),
   schoenfeld = function() resid(fit, "scaledsch"),
   zph = function() cox.zph(fit),

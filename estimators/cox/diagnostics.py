@@ -90,36 +90,3 @@ def proportional_hazards_test(
     directions = directions | {"GLOBAL": np.vstack(list(directions.values()))}
     chisq = [quadratic_form(d @ score, d @ variance @ d.T) for d in directions.values()]
     return chi_squared_table(list(directions), chisq, [len(d) for d in directions.values()])
-
-
-def lowess(x: Floats, y: Floats, *, span: float = 0.6, points: int = 200) -> pd.DataFrame:
-    """Cleveland's local linear smoother with tricube weights and no robustness steps.
-
-    It is evaluated at the distinct values of ``x``, or at ``points`` of them if there are more.
-    """
-    if not 0 < span <= 1:
-        raise InputError(f"span is the share of rows in each local fit, up to 1, not {span}.")
-    order = np.argsort(x)
-    x, y = x[order], y[order]
-    grid = np.unique(x)
-    if grid.size > points:
-        grid = grid[np.linspace(0, grid.size - 1, points).round().astype(int)]
-    size = min(x.size, max(2, int(span * x.size + 1e-7)))
-    lefts = np.searchsorted((x[: x.size - size] + x[size:]) / 2, grid)
-    fitted = np.empty(grid.size)
-    for k, (at, left) in enumerate(zip(grid, lefts, strict=True)):
-        radius = max(at - x[left], x[left + size - 1] - at)
-        if radius == 0:  # one value fills the window
-            fitted[k] = y[x == at].mean()
-            continue
-        u, near = (x[left : left + size] - at) / radius, y[left : left + size]
-        distance = np.abs(u)
-        weights = 1 - distance * distance * distance
-        weights *= weights * weights
-        weights[distance > 0.999], weights[distance <= 0.001] = 0.0, 1.0  # Cleveland's cut-offs
-        weights /= weights.sum()
-        middle = weights @ u
-        tilt = weights * (u - middle)
-        spread = tilt @ u
-        fitted[k] = weights @ near - (middle * (tilt @ near) / spread if spread > 1e-12 else 0.0)
-    return pd.DataFrame({"x": grid, "smooth": fitted})

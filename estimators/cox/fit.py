@@ -17,6 +17,7 @@ from estimators.cox.diagnostics import ResidualKind, TimeTransform
 from estimators.cox.follow_up import AUTO, FollowUp, sum_by_group
 from estimators.cox.inputs import ModelInputs, read_inputs
 from estimators.cox.likelihood import PartialLikelihood
+from estimators.cox.lowess import lowess
 from estimators.cox.model import CoxModel
 from estimators.cox.risk_sets import RiskSets, Ties
 from estimators.cox.solve import CoxSolution, solve
@@ -236,7 +237,7 @@ class CoxFit(Printable):
 
         Its shape suggests how the covariate should enter the model.
         """
-        return diagnostics.lowess(self._numbers(variable), self.null_residuals, span=span)
+        return lowess(self._numbers(variable), self.null_residuals, span=span)
 
     @cached_property
     def null_residuals(self) -> Floats:

@@ -11,9 +11,10 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from estimators.arrays import Floats
 from estimators.columns import is_numeric, numeric_column
-from estimators.cox.diagnostics import ResidualKind, lowess, transformed_times
+from estimators.cox.diagnostics import ResidualKind, transformed_times
 from estimators.cox.elastic_net import ElasticNetPath
 from estimators.cox.fit import CoxFit
+from estimators.cox.lowess import lowess
 from estimators.cox.time_varying import TimeVaryingFit
 from simstudy.report.style import GREY, PALETTE, colours, panels, shared_legend, theme
 

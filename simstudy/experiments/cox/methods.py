@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from estimators.columns import numeric_column
 from estimators.cox.diagnostics import TimeTransform
 from estimators.cox.elastic_net import elastic_net_cox
 from estimators.cox.fit import Criterion, fit_cox
@@ -49,7 +50,7 @@ class EverTreated:
 
     def __call__(self, data: CountingData, rng: np.random.Generator) -> pd.DataFrame:
         rows = data.start_stop
-        ever = rows.groupby("id")[self.treatment].transform("max")
+        ever = pd.Series(numeric_column(rows, self.treatment)).groupby(rows["id"]).transform("max")
         fit = fit_cox(data.formula, rows.assign(**{self.treatment: ever}), level=self.level)
         return _estimates(fit.coefficients)
 

@@ -276,3 +276,11 @@ def test_several_strata_columns_act_as_their_combinations(heart):
     )
     close(crossed.loglik, single.loglik)
     close(loaded.predict_risk(heart[5:9], 99), single.model.predict_risk(heart[5:9], 99))
+
+
+def test_smooth_of_a_binary_covariate_is_its_two_means(heart):
+    fit = fit_cox("surgery", heart)
+    close(
+        fit.functional_form("surgery").smooth,
+        heart.assign(m=fit.null_residuals).groupby("surgery").m.mean(),
+    )
