@@ -74,9 +74,8 @@ def fit_cox(
     solution, splines = (
         solve_with_splines(sets, inputs) if inputs.splines else (solve(sets, inputs.x), {})
     )
-    variables = {name: column(data, name) for name in inputs.design.variables}
-    index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(inputs.rows))
-    return CoxFit(inputs, solution, splines, ties, level, variables, index)
+    kept = data.copy(deep=False) if isinstance(data, pd.DataFrame) else dict(data)
+    return CoxFit(inputs, solution, splines, ties, level, kept)
 
 
 def cost_per_coefficient(criterion: Criterion, rows: FollowUp) -> float:
@@ -97,8 +96,19 @@ class CoxFit(Printable):
     splines: dict[str, Spline]
     ties: Ties
     level: float
-    variables: dict[str, Any]
-    index: pd.Index
+    data: Table
+
+    @cached_property
+    def variables(self) -> dict[str, Any]:
+        """The data columns that the formula reads."""
+        return {name: column(self.data, name) for name in self.inputs.design.variables}
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows' labels."""
+        if isinstance(self.data, pd.DataFrame):
+            return self.data.index
+        return pd.RangeIndex(len(self.inputs.rows))
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:

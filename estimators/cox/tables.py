@@ -1,6 +1,7 @@
 """The layouts shared by the results of this package."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from html import escape
 
 import numpy as np
@@ -60,7 +61,14 @@ def coefficient_table(
     columns = wald_columns(beta, np.sqrt(np.diag(covariance)), level)
     with np.errstate(over="ignore"):  # a covariate in tiny units has a huge ratio per unit
         columns |= {"z": beta / columns["se"], "hazard_ratio": np.exp(beta)}
-    return pd.DataFrame(columns, index=pd.Index(names, name="term"))
+    values = np.array(list(columns.values())).T
+    return pd.DataFrame(values, _index(tuple(names), "term").copy(), _index(tuple(columns)).copy())
+
+
+@lru_cache(maxsize=64)
+def _index(labels: tuple[str, ...], name: str | None = None) -> pd.Index:
+    """Building an index of text takes as long as a small fit, and studies repeat the same one."""
+    return pd.Index(labels, name=name)
 
 
 def chi_squared_table(
