@@ -23,7 +23,7 @@ from simstudy.runner.streams import stream
 from simstudy.scenarios.cohort import Scenario
 
 PILOT_SUBJECTS = 200_000
-FEWEST_EVENTS = 15
+FEWEST_EVENTS = 20
 """Expected in the poorest window. Below this the limits themselves are not to be trusted."""
 
 
