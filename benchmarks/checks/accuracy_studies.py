@@ -203,10 +203,10 @@ def runner(out: Path, settings: list[str]) -> Run:
     return run
 
 
-def main(arguments: list[str]) -> int:
-    names = [name for name in arguments if "=" not in name] or list(CHECKS)
-    if unknown := set(names) - set(CHECKS):
-        sys.exit(f"Unknown: {', '.join(unknown)}. The checks are {', '.join(CHECKS)}.")
+def main(arguments: list[str], checks: dict[str, Callable[[Run], Findings]]) -> int:
+    names = [name for name in arguments if "=" not in name] or list(checks)
+    if unknown := set(names) - set(checks):
+        sys.exit(f"Unknown: {', '.join(unknown)}. The checks are {', '.join(checks)}.")
     settings = dict(text.split("=", 1) for text in arguments if "=" in text)
     misses = 0
     with tempfile.TemporaryDirectory() as scratch:
@@ -214,11 +214,11 @@ def main(arguments: list[str]) -> int:
         for name in names:
             print(name, flush=True)
             run = runner(folder / name, [f"{key}={value}" for key, value in settings.items()])
-            for text, met in CHECKS[name](run):
+            for text, met in checks[name](run):
                 misses += met is not None and not met
                 print(f"  {'' if met is None else 'ok' if met else 'MISS':4} {text}", flush=True)
     return int(misses > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(sys.argv[1:], CHECKS))

@@ -8,7 +8,7 @@ import simstudy.external
 from estimators import InputError
 from simstudy import summarise
 
-DATA = Path(__file__).parents[1] / "data" / "performance"
+DATA = Path(__file__).parents[2] / "data" / "performance"
 NAMES = {
     "thetamean": "mean",
     "bias": "bias",
