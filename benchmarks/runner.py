@@ -70,7 +70,9 @@ def stored_rows(folder):
 
     def sweep():
         factors = {"seed": [1, 2, 3, 4]}
-        simstudy.run_sweep(lambda seed: replace(study, seed=seed, replicates=100), factors)
+        simstudy.run_sweep(
+            lambda seed: replace(study, seed=seed, replicates=100), factors, progress=False
+        )
 
     yield Row("`run_sweep`", "4 cells of 100", median_time(sweep))
     yield Row("`simstudy report`", size, command_time("report", f"source={run}"))

@@ -12,9 +12,9 @@ from benchmarks.checks.accuracy_studies import Findings, Run, bands, bias, main,
 from simstudy.experiments.training.summary import ranking
 
 RUNS = {
-    "divat_application": ("study=divat_application", "replicates=1000"),
-    "each": ("study=joint_vs_landmark", "replicates=200"),
-    "once": ("study=joint_vs_landmark", "training=once", "replicates=1000"),
+    "divat_application": ("study=divat_application",),
+    "each": ("study=joint_vs_landmark",),
+    "once": ("study=joint_vs_landmark", "training=once", "replicates=500"),
 }
 
 

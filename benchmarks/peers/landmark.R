@@ -50,7 +50,9 @@ supermodel <- function() {
   each_landmark(function(s) risks(super, stacked[stacked$s == s, ], s))
 }
 two_stage <- function() {
-  mixed <- lme(marker, visits[trains(visits), ], ~ time | id, method = "ML")
+  # On large cohorts lme reports "false convergence", which by default is an error.
+  mixed <- lme(marker, visits[trains(visits), ], ~ time | id, method = "ML",
+               control = lmeControl(returnObject = TRUE))
   d <- matrix(getVarCov(mixed), 2)
   mean_at <- function(rows) drop(model.matrix(marker[-2], rows) %*% fixef(mixed))
   visits$residual <- visits[[response]] - mean_at(visits)
@@ -70,7 +72,7 @@ two_stage <- function() {
 seconds <- list()
 tables <- list()
 for (name in c("baseline_cox", "last_value", "supermodel", "two_stage")) {
-  used <- replicate(3, system.time(tables[[name]] <<- cbind(model = name, get(name)())))
+  used <- replicate(if (nrow(subjects) < 10000) 3 else 1, system.time(tables[[name]] <<- cbind(model = name, get(name)())))
   seconds[[name]] <- median(used["user.self", ] + used["sys.self", ])
 }
 if (length(args) > 6) {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -108,6 +109,7 @@ class Rows:
         self.estimands = estimands
         self.most = 0
         self._parts: list[tuple[int, Ints, dict[str, Floats]]] = []
+        self._latest: tuple[list[list[Any]], Ints] = [], np.empty(0, np.int64)
 
     def add(self, replicate: int, result: Any) -> int:
         """Check and keep one replicate's table, and return its number of rows."""
@@ -141,22 +143,30 @@ class Rows:
                 f"its table lacks {listing(missing, 9)}. It has {listing(columns, 20)}; it needs "
                 f"{listing([*keys, 'estimate'], 9)}, and may add se, lower and upper, or p_value."
             )
-        try:
-            numbers = estimands.numbers([columns[key].tolist() for key in keys], rows)
-        except TypeError as error:
-            raise InputError(f"its keys must be single numbers or texts ({error}).") from error
-        if repeated := estimands.repeated(numbers):
-            raise InputError(f"its table repeats {repeated}. Return one row per estimand.")
-        codes = np.array(numbers)
+        codes = self._codes([columns[key].tolist() for key in keys], rows)
         if "truth" in values or not estimands.has_truth:
             return codes, values
-        if max(numbers) >= estimands.known:
-            unmatched = estimands.describe([n for n in numbers if n >= estimands.known])
+        if codes.max() >= estimands.known:
+            unmatched = estimands.describe(codes[codes >= estimands.known].tolist())
             raise InputError(
                 f"the truth has no {unmatched}; it has {estimands.describe(range(estimands.known))}"
                 ". Use its keys, or return a `truth` column of your own."
             )
         return codes, values | {name: column[codes] for name, column in estimands.truth.items()}
+
+    def _codes(self, keys: list[list[Any]], rows: int) -> Ints:
+        """The estimands' numbers, which are mostly those of the replicate before."""
+        with suppress(TypeError, ValueError):  # pandas' NA and arrays are neither equal nor unequal
+            if rows == len(self._latest[1]) and keys == self._latest[0]:
+                return self._latest[1]
+        try:
+            numbers = self.estimands.numbers(keys, rows)
+        except TypeError as error:
+            raise InputError(f"its keys must be single numbers or texts ({error}).") from error
+        if repeated := self.estimands.repeated(numbers):
+            raise InputError(f"its table repeats {repeated}. Return one row per estimand.")
+        self._latest = keys, np.array(numbers)
+        return self._latest[1]
 
     def table(self) -> pa.Table:
         """All rows so far."""

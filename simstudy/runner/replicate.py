@@ -92,7 +92,7 @@ def compute(job: Job, task: Task) -> tuple[list[Block], float]:
             incidents[method] += of_draw
             if data is _FAILED:
                 continue
-            call = partial(job.apply, method, replicate, _copy(data))
+            call = partial(job.apply, method, replicate, _data_for(job.methods[method], data))
             with _time_limit(job.time_limit):
                 table, of_method = _attempt(call, replicate, method)
             incidents[method] += of_method
@@ -105,7 +105,10 @@ def compute(job: Job, task: Task) -> tuple[list[Block], float]:
     return blocks, time.perf_counter() - start
 
 
-def _copy(data: Any) -> Any:
+def _data_for(method: Method, data: Any) -> Any:
+    """A copy, unless the method's own class, and not merely a parent, says that it only reads."""
+    if vars(type(method)).get("_reads_only"):
+        return data
     try:
         return deepcopy(data)
     except TypeError as error:

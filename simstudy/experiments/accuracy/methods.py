@@ -45,6 +45,8 @@ class Scores:
     covariates: tuple[str, ...] = ()
     outcome_covariates: tuple[str, ...] = ()
 
+    _reads_only = True  # so the runner need not copy the data
+
     def __post_init__(self) -> None:
         Options(self.interval, self.level, self.multiplier, self.draws)
         problems = []
