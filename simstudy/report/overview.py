@@ -113,11 +113,11 @@ def cautions(failures: pd.DataFrame, warnings: pd.DataFrame) -> list[str]:
     """One sentence per method that failed or warned."""
     lines = [
         f"{method} failed in {len(rows):,} replicates ({listing(rows['replicate'], 3)}), which its "
-        f"measures leave out. First: {rows['error'].iloc[0][:200]} See failures.csv."
+        f"measures leave out. See failures.csv. First: {rows['error'].iloc[0][:200]}"
         for method, rows in failures.groupby("method", sort=False)
     ]
     return lines + [
         f"{method} gave {rows['replicates'].sum():,} warnings. "
-        f"First: {rows['warning'].iloc[0][:200]} See warnings.csv."
+        f"See warnings.csv. First: {rows['warning'].iloc[0][:200]}"
         for method, rows in warnings.groupby("method", sort=False)
     ]
