@@ -26,9 +26,9 @@ def row_count(data: Table) -> int:
 
 
 def row_listing(mask: Bools) -> str:
-    """Name the marked rows, counting from 1: ``rows 3, 8``."""
+    """Name the marked rows, counting from 1 below the header: ``data rows 3, 8``."""
     rows = np.flatnonzero(mask) + 1
-    return f"row{'s' * (rows.size != 1)} {listing(rows.tolist())}"
+    return f"data row{'s' * (rows.size != 1)} {listing(rows.tolist())}"
 
 
 def column(data: Table, name: str) -> Any:

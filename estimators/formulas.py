@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Ints
 from estimators.columns import (
     Table,
     as_levels,
@@ -346,15 +346,9 @@ def _learn_levels(factor: Expression, values: Any) -> list[str]:
     name = factor.text
     if values.dtype.kind in "mM" or values.ndim != 1:
         raise InputError(f"'{name}' is neither numbers nor categories. Convert it to numbers.")
-    levels = as_levels(values, name)[1]
-    if len(levels) > 20 and not factor.categorical and values.dtype != "category":
-        numeric = pd.to_numeric(pd.Series(levels), errors="coerce").notna()
-        if numeric.mean() > 0.5:
-            example = levels[numeric.argmin()]
-            raise InputError(
-                f"'{name}' looks numeric but holds text such as '{example}'. "
-                f"Convert it to numbers, or write C({name}) if it is a factor."
-            )
+    codes, levels = as_levels(values, name)
+    if not factor.categorical and values.dtype != "category":
+        _refuse_spoilt_numbers(name, codes, levels)
     if not 2 <= len(levels) <= MAX_LEVELS:
         raise InputError(
             f"The factor '{name}' has {len(levels):,} level(s), and needs 2 to {MAX_LEVELS:,}."
@@ -364,3 +358,15 @@ def _learn_levels(factor: Expression, values: Any) -> list[str]:
     if factor.reference not in levels:
         raise InputError(f"{name} has no such level. {suggestion(factor.reference, levels)}")
     return [factor.reference, *(level for level in levels if level != factor.reference)]
+
+
+def _refuse_spoilt_numbers(name: str, codes: Ints, levels: list[str]) -> None:
+    """Text is no factor if it has many levels that are numbers, or is numbers in most rows."""
+    numeric = pd.to_numeric(pd.Series(levels), errors="coerce").notna().to_numpy()
+    text = ~numeric[codes]
+    if (len(levels) > 20 and numeric.sum() > 10) or 0 < text.mean() < 0.2:
+        where = f" in {row_listing(text)}" if text.any() else ""
+        raise InputError(
+            f"'{name}' looks numeric but holds text such as '{levels[codes[text.argmax()]]}'"
+            f"{where}. Convert it to numbers, or write C({name}) if it is a factor."
+        )

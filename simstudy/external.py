@@ -1,5 +1,6 @@
 """Summarise a replicate table that was made elsewhere."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -100,7 +101,25 @@ def _check(table: pd.DataFrame, truth: float | None, identity: list[str]) -> Non
         )
     if "se" in table and (negative := table["se"] < 0).any():
         problems.append(f"se is negative in rows {listing(table.index[negative])}.")
-    refuse(problems)
+    refuse(problems + _misspelt_methods(table))
+
+
+def _misspelt_methods(table: pd.DataFrame) -> list[str]:
+    """Names that look alike are two methods only if some replicate has both."""
+    alike: dict[str, list[str]] = {}
+    for name in table["method"].unique():
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .\0")
+        alike.setdefault(plain, []).append(name)
+    problems = []
+    for names in (names for names in alike.values() if len(names) > 1):
+        rows = table[table["method"].isin(names)]
+        if rows.groupby("replicate")["method"].nunique().max() == 1:
+            rare = rows.index[rows["method"] != rows["method"].mode()[0]]
+            problems.append(
+                f"One method seems to be spelt in several ways: {listing(map(repr, names))}. "
+                f"Correct rows {listing(rare)}."
+            )
+    return problems
 
 
 def _one_scenario(

@@ -89,7 +89,7 @@ def test_new_level_is_refused_by_name(data):
 @pytest.mark.parametrize("formula", ["x", "I(x > 2)", "C(x)", "ns(x, 2)"])
 def test_missing_value_is_refused_by_name(data, dtype, formula):
     data["x"] = data.x.mask(data.index == 2).astype(dtype)
-    with pytest.raises(InputError, match=r"x\)?' is missing in row 3\."):
+    with pytest.raises(InputError, match=r"x\)?' is missing in data row 3\."):
         build_design(formula, data)
 
 
@@ -100,7 +100,7 @@ def test_missing_value_is_refused_by_name(data, dtype, formula):
         ("I(x.to_csv('made'))", "not allowed"),
         ("I([v for v in x])", "not allowed"),
         ("ns(x, df=open('made', 'w'))", "numeric options"),
-        ("log(z)", "undefined or infinite in rows"),
+        ("log(z)", "undefined or infinite in data rows"),
         ("xx + z", "Did you mean 'x'"),
         ("x +", "Cannot read"),
         ("x | z", "Cannot read"),
@@ -124,6 +124,13 @@ def test_stored_formula_is_checked_on_loading(data):
         Design.from_dict(stored)
 
 
+def test_a_slip_among_few_distinct_numbers_is_named():
+    data = {"stage": ["1", "2", "3?", *["1", "2", "3"] * 5]}
+    with pytest.raises(InputError, match=r"'3\?' in data row 3"):
+        build_design("stage", data)
+    assert len(build_design("C(stage)", data)[0].names) == 4
+
+
 def test_numbers_with_a_stray_word_do_not_become_a_factor(data):
     data["x"] = ["n/a", *data.x[1:].astype(str)]
     with pytest.raises(InputError, match="looks numeric but holds text such as 'n/a'"):
@@ -144,5 +151,5 @@ def test_wide_frames_are_coded_and_checked_like_narrow_ones():
     assert (
         "x3[T.b]" in build_design(formula, wide.assign(x3=list("abab")), intercept=False)[0].names
     )
-    with pytest.raises(InputError, match="'x3' is missing in row 2"):
+    with pytest.raises(InputError, match="'x3' is missing in data row 2"):
         build_design(formula, wide.assign(x3=[1, np.nan, 2, 3]), intercept=False)

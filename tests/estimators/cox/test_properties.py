@@ -180,15 +180,19 @@ def test_full_likelihood_matches_a_general_optimiser(heart):
         (
             lambda d: d.assign(start=d.start.mask(d.index == 1, 5)),
             "age",
-            "not before 'stop' in row 2",
+            "not before 'stop' in data row 2",
         ),
         (
             lambda d: d.assign(start=d.start.mask(d.index == 4, 30)),
             "age",
-            "overlap in time: rows 4, 5",
+            "overlap in time: data rows 4, 5",
         ),
         (lambda d: d.drop(columns="start"), "age", "overlap in time.*start="),
-        (lambda d: d.assign(stop=d.stop.mask(d.index == 2)), "age", "'stop' is missing in row 3"),
+        (
+            lambda d: d.assign(stop=d.stop.mask(d.index == 2)),
+            "age",
+            "'stop' is missing in data row 3",
+        ),
         (lambda d: d, "age + age:stop", "looks into the future"),
         (lambda d: d, "pspline(surgery)", "Lower df"),
         (lambda d: d[:0], "age", "no rows"),

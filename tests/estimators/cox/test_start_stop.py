@@ -49,7 +49,9 @@ def test_later_visits_change_no_earlier_row(subjects, visits):
 
 def test_faulty_visits_are_all_named(subjects, visits):
     extra = pd.DataFrame({"id": ["7", "8", "7"], "time": [4.5, 1, 1], "y": 0})
-    with pytest.raises(InputError, match=r"(?s)no subject: row 8.*follow-up: row 7.*visit: row 9"):
+    with pytest.raises(
+        InputError, match=r"(?s)no subject: data row 8.*up: data row 7.*visit: data row 9"
+    ):
         start_stop_from_visits(subjects, pd.concat([visits, extra]))
     with pytest.raises(InputError, match="Subjects 7 have no value"):
         start_stop_from_visits(subjects, visits[visits.id != "7"])
@@ -65,9 +67,11 @@ def test_wide_changes_are_counted_and_their_times_left_out(subjects):
         ["7", 0, 2, 0, 0, 0, 70],
         ["7", 2, 4, 0, 0, 1, 70],
     ]
-    with pytest.raises(InputError, match="'a' is after the end of follow-up in row 2"):
+    with pytest.raises(InputError, match="'a' is after the end of follow-up in data row 2"):
         start_stop_from_wide(wide.assign(a=[1, 9]), {"relapse": "a"})
-    with pytest.raises(InputError, match="'time' is not after the start of follow-up in row 1"):
+    with pytest.raises(
+        InputError, match="'time' is not after the start of follow-up in data row 1"
+    ):
         start_stop_from_wide(wide.assign(time=[0, 4]), {})
 
 

@@ -263,16 +263,19 @@ def test_all_problems_of_the_tables_are_named_at_once(pbc):
     visits.loc[5, "id"] = 999
     with pytest.raises(InputError, match="3 problems") as refusal:
         fit_joint_model(subjects, visits, MARKER)
-    assert "nor 1 in row 5 (id 5)" in str(refusal.value)
-    assert "after the end of its subject's follow-up in row 2 (id 1)" in str(refusal.value)
-    assert "not among the subjects in row 6 (id 999)" in str(refusal.value)
+    assert "nor 1 in data row 5 (id 5)" in str(refusal.value)
+    assert "after the end of its subject's follow-up in data row 2 (id 1)" in str(refusal.value)
+    assert "not among the subjects in data row 6 (id 999)" in str(refusal.value)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda s, v: (s.assign(id=s["id"].clip(2)), v), "repeated in rows 1, 2"),
-        (lambda s, v: (s.assign(age=s["age"].mask(s["id"] == 3)), v), "'age' is missing in row 3"),
+        (lambda s, v: (s.assign(id=s["id"].clip(2)), v), "repeated in data rows 1, 2"),
+        (
+            lambda s, v: (s.assign(age=s["age"].mask(s["id"] == 3)), v),
+            "'age' is missing in data row 3",
+        ),
         (lambda s, v: (s, v.assign(id=v["id"].map("{:03}".format))), "'1' and '001'"),
         (lambda s, v: (s, v[v["time"] == 0]), "repeated measurements"),
         (lambda s, v: (s, v.assign(log_bili=2.0)), "does not vary"),

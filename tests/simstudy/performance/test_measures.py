@@ -136,3 +136,12 @@ def test_a_table_from_r_with_its_own_names_and_scenarios(tmp_path):
     summary = summarise(path, truth=1, columns=names, factors=["N"]).summary
     assert summary.query("measure == 'bias'")[["N", "value"]].values.tolist() == [[50, 0], [90, 2]]
     assert summary.query("measure == 'coverage'")["replicates"].tolist() == [2]
+
+
+def test_a_method_spelt_in_two_ways_is_refused_unless_they_are_two():
+    table = pd.DataFrame({"replicate": [1, 2, 3, 4], "method": ["aic", "AIC", "aic", "aic"]})
+    table["estimate"] = [0.1, 0.2, 0.3, 0.4]
+    with pytest.raises(InputError, match="spelt in several ways: 'aic', 'AIC'"):
+        summarise(table, truth=0)
+    table["replicate"] = [1, 1, 2, 3]
+    assert set(summarise(table, truth=0).summary["method"]) == {"aic", "AIC"}
