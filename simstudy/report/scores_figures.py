@@ -18,13 +18,19 @@ _THIN: dict[str, Any] = {"color": GREY, "linewidth": 0.9}
 def score_curves(
     scores: pd.DataFrame, metrics: Mapping[str, Metric], models: Sequence[str]
 ) -> Figure:
-    """One panel per metric: each model's estimates over landmarks, with its band."""
+    """One panel per metric: each model's estimates over landmarks, with its band.
+
+    More than three bands would hide each other, so then the last model's alone is drawn.
+    """
     figure, axes = panels(len(metrics), columns=len(metrics), width=10.2 / len(metrics))
     colour, marker = colours(models), markers(models)
     with theme():
         for panel, (name, metric) in zip(axes, metrics.items(), strict=True):
             for model in models:
-                _curve(panel, _rows(scores, metric=name, model=model), model, colour, marker)
+                rows = _rows(scores, metric=name, model=model).sort_values("landmark")
+                _curve(panel, rows, model, colour, marker, band=len(models) <= 3)
+                if len(models) > 3 and model == models[-1]:
+                    _band(panel, rows, colour[model], f"band of {model}")
             if name == "pe":
                 null = _rows(scores, metric="pe0").sort_values("landmark")
                 label = "PE0: the same risk for all"
