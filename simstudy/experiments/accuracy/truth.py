@@ -148,7 +148,9 @@ def integrate(
 
     index = ["model", "information", "landmark", "horizon"]
     parts = _pooled(list(splits), [*index, "part"]).set_index([*index, "part"])
-    wide = parts["truth"].unstack(sort=False).rename_axis(columns=None)
+    # Not unstack(sort=False), which puts values under the wrong labels in pandas 2.2.
+    order = {"index": parts.index.droplevel("part").unique(), "columns": parts.index.unique("part")}
+    wide = parts["truth"].unstack().reindex(**order).rename_axis(columns=None)
     wide["largest_se"] = parts["truth_se"].groupby(index).max()
     curves = curves[[*estimands.keys, "truth", "truth_se"]]
     return TrueAccuracy(curves, wide.reset_index(), gap, points * scrambles)
