@@ -114,6 +114,8 @@ def read_predictions(
         named = _renamed_on_export(table)
 
     horizons = [float(t) for t in np.atleast_1d(horizon)]
+    if not horizons:
+        raise InputError("horizon is empty. Give the length of the window, as in horizon=5.")
     table, offered = _set_covariates_aside(table, named, covariates, several=len(horizons) > 1)
     risks, starts = _arrange(sheet, table, offered, models, landmarks, horizons)
     names, time = FileRows(table[["id"] * has_id]), table["time"].to_numpy()

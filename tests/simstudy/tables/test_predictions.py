@@ -123,3 +123,8 @@ def test_refusals(data, options, message):
 
 def test_written_labels_have_no_trailing_zeros():
     assert [prediction_column("m", s) for s in (0.0, 2.5, 100)] == ["m@0", "m@2.5", "m@100"]
+
+
+def test_an_empty_list_of_horizons_is_refused():
+    with pytest.raises(InputError, match="horizon is empty"):
+        read_predictions(LONG, horizon=[])
