@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from estimators.errors import InputError
-from estimators.formulas import formula_terms, join_terms
+from estimators.formulas import build_design, formula_terms, join_terms
 from simstudy.scenarios.cohort import check_size
 from simstudy.scenarios.counting.process import CountingProcess
+
+_PILOTS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +52,31 @@ class CoxExperiment:
         return None
 
     def prepare(self, rng: np.random.Generator) -> pd.DataFrame:
-        """The true coefficients."""
+        """The true coefficients, once a pilot cohort has shown that they can be estimated."""
+        for _ in range(_PILOTS):
+            if not (problem := self._problem(rng.spawn(1)[0])):
+                break
+        else:
+            raise InputError(f"None of {_PILOTS} pilot cohorts can be fitted. {problem}")
         truth = self.scenario.coefficients
         if self.target == "tests":
             truth = dict.fromkeys([*truth, "GLOBAL"], np.nan)
         return pd.DataFrame({"term": list(truth), "truth": list(truth.values())})
+
+    def _problem(self, rng: np.random.Generator) -> str:
+        try:
+            data = self.draw(rng)
+            design, matrix = build_design(data.formula, data.start_stop, intercept=False)
+        except InputError as error:
+            return str(error)
+        if not data.start_stop["event"].any():
+            return "There are no events. Raise n or the intensity, or censor less."
+        # Sparse features are often constant in a cohort, which the penalised fits allow.
+        named = self.scenario.hazard.coefficients
+        for name, spread in zip(design.names, np.ptp(matrix, axis=0), strict=True):
+            if name in named and not spread:
+                return f"'{name}' never varies. Make it vary, or drop it from hazard.coefficients."
+        return ""
 
     def draw(self, rng: np.random.Generator) -> CountingData:
         """One cohort."""

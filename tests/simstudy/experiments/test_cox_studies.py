@@ -41,3 +41,16 @@ def test_selection_finds_the_active_covariates_and_bic_few_others():
 def test_proportional_hazards_tests_find_a_strong_trend():
     rates = summary("ph_test", "sweep=null", "scenario.hazard.trends.x=-1", replicates=3).value
     assert rates["rejection_rate"].xs("x", level="term").to_numpy() == pytest.approx([1] * 5)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("scenario.censoring.rate=1e12", "no events"),
+        ("scenario.steps.transplant.on_rate=0", "'transplant' never varies"),
+        ("scenario.steps.transplant.on_rate=1e12", "the limit is"),
+    ],
+)
+def test_a_scenario_that_cannot_be_fitted_is_refused_before_the_run(cli, setting, message):
+    refusal = cli("run", "study=immortal_time", "backend=serial", setting)
+    assert refusal.code == 2 and message in refusal.err
