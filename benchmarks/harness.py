@@ -48,8 +48,13 @@ def median_time(job: Callable[[], object], *, budget: float = 1.0, most: int = 2
     return statistics.median(times)
 
 
-def measure_process(*command: object, env: dict[str, str] | None = None) -> tuple[float, float]:
-    """Seconds and peak gigabytes of a command with its workers, run in an empty folder."""
+def measure_process(
+    *command: object, env: dict[str, str] | None = None, gauge: bool = True
+) -> tuple[float, float]:
+    """Seconds and peak gigabytes of a command with its workers, run in an empty folder.
+
+    The memory gauge takes a few percent of a core, so turn it off to time a job on all of them.
+    """
     environment = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         start, peak = time.perf_counter(), 0
@@ -62,7 +67,7 @@ def measure_process(*command: object, env: dict[str, str] | None = None) -> tupl
         )
         while True:
             try:
-                status = process.wait(0.05)
+                status = process.wait(0.05 if gauge else None)
                 break
             except psutil.TimeoutExpired:
                 peak = max(peak, _resident(process))

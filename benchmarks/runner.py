@@ -5,7 +5,9 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -17,33 +19,43 @@ SIMSTUDY = (sys.executable, "-m", "simstudy")
 
 
 def in_process(study, replicates):
-    """Seconds of a run on one thread, with its blocks, replicate table and summary on disk."""
-    with tempfile.TemporaryDirectory() as folder:
+    """Seconds of a run on one thread, with its tables on disk; and those in draws and methods.
+
+    Both come from one run, since two runs differ by more than the runner's share.
+    """
+    inside = 0.0
+
+    def timed(owner, name):
+        function = getattr(owner, name)
+
+        @wraps(function)
+        def call(*arguments):
+            nonlocal inside
+            start = time.perf_counter()
+            result = function(*arguments)
+            inside += time.perf_counter() - start
+            return result
+
+        return patch.object(owner, name, call)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        timed(simstudy.AccuracyExperiment, "draw"),
+        timed(simstudy.Scores, "__call__"),
+    ):
         start = time.perf_counter()
         simstudy.run_study(
             study, replicates=replicates, n_jobs=1, out=folder, report=False, progress=False
         )
-        return time.perf_counter() - start
-
-
-def bare(job, replicates):
-    """Seconds of the same draws and methods in a plain loop that keeps nothing."""
-    rng = np.random.default_rng
-    start = time.perf_counter()
-    for replicate in range(replicates):
-        data = job.experiment.draw(rng(replicate))
-        for method in job.methods.values():
-            method(data, rng(replicate))
-    return time.perf_counter() - start
+        return np.array([time.perf_counter() - start, inside])
 
 
 def replicate_rows(folder):
     study = simstudy.load_study("r2_curve")
-    job = prepare_job(study, None)
     in_process(study, 20)
-    # Alternating, so that a drift in the machine's speed touches both alike.
-    times = [(in_process(study, 2020) - in_process(study, 20), bare(job, 2000)) for _ in range(3)]
-    whole, alone = (min(column) / 2000 for column in zip(*times, strict=True))
+    # The true values are computed once, so that their time adds no noise.
+    with patch("simstudy.runner.execute.prepare_job", return_value=prepare_job(study, None)):
+        whole, alone = (in_process(study, 3020) - in_process(study, 20)) / 3000
     subprocess.run([*SIMSTUDY, "simulate", f"out={folder}/cohort"], check=True, capture_output=True)
     peer = run_r("score.R", folder / "cohort" / "predictions.csv", 5)
     seconds = peer and peer["score_seconds"] + peer["band_seconds"]
@@ -94,15 +106,17 @@ def start_up_rows():
         yield Row(job, "", seconds(*SIMSTUDY, "run", *arguments), "`import hydra`", hydra)
 
 
+def scaling_row():
+    command = (*SIMSTUDY, "run", "replicates=20000", "report=false")
+    one, two = (measure_process(*command, f"n_jobs={n}", gauge=False)[0] for n in (1, 2))
+    return Row("Two workers", "20,000 replicates", two, "one worker", one, 1.8, f"{one / two:.2f}x")
+
+
 def long_rows(folder):
     cold = measure_process(*SIMSTUDY, "run", env={"NUMBA_CACHE_DIR": str(folder / "cache")})[0]
     yield Row("`simstudy run`, first ever", "1,000 replicates", cold, note="compiles; all cores")
     yield Row("`simstudy run`", "1,000 replicates", command_time("run"), note="all cores")
-    one, two = (
-        measure_process(*SIMSTUDY, "run", "replicates=20000", "report=false", f"n_jobs={n}")[0]
-        for n in (1, 2)
-    )
-    yield Row("Two workers", "20,000 replicates", two, "one worker", one, 1.8)
+    yield scaling_row()
     seconds, memory = measure_process(*SIMSTUDY, "run", "replicates=100000", "n_jobs=2")
     note = f"{memory:.2f} GB with both workers; target under 2"
     yield Row("`simstudy run`", "100,000 replicates", seconds, note=note, met=memory < 2)

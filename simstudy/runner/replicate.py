@@ -8,11 +8,12 @@ import random
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,10 @@ from simstudy.storage.blocks import Block, Incident
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG, errno.EROFS)
 _FAILED = object()
+_AHEAD = 64  # replicates whose streams are made together
+
+_Stream = tuple[np.random.Generator, int]
+"""A part's generator, and its seed for the global ones."""
 
 
 @dataclass(frozen=True)
@@ -62,20 +67,41 @@ class Job:
     def _draw_takes_state(self) -> bool:
         return len(inspect.signature(self.experiment.draw).parameters) > 1
 
+    @cached_property
+    def _ready(self) -> dict[tuple[int, str], _Stream]:
+        return {}
+
+    def make_streams(self, replicates: range, methods: Sequence[str]) -> None:
+        """Make these streams ahead of use: in one loop they take a quarter of the time."""
+        parts = (DRAW, *(f"method {method}" for method in methods))
+        self._ready.clear()
+        self._ready.update({key: _stream(self.seed, *key) for key in product(replicates, parts)})
+
+    def _rng(self, replicate: int, part: str) -> np.random.Generator:
+        made = self._ready.pop((replicate, part), None)
+        return _begin(*made) if made else seeded(self.seed, replicate, part)
+
     def draw(self, replicate: int) -> Any:
         """The data of one replicate."""
         state = (self.prepared.state,) if self._draw_takes_state else ()
-        return self.experiment.draw(seeded(self.seed, replicate, DRAW), *state)
+        return self.experiment.draw(self._rng(replicate, DRAW), *state)
 
     def apply(self, method: str, replicate: int, data: Any) -> Any:
         """A method's table for one replicate."""
-        return self.methods[method](data, seeded(self.seed, replicate, f"method {method}"))
+        return self.methods[method](data, self._rng(replicate, f"method {method}"))
 
 
 def seeded(seed: int, replicate: int, part: str) -> np.random.Generator:
     """A part's own generator. The global ones are reset too, for code that draws from those."""
+    return _begin(*_stream(seed, replicate, part))
+
+
+def _stream(seed: int, replicate: int, part: str) -> _Stream:
     rng = stream(seed, replicate, part)
-    legacy = int(rng.integers(2**32))
+    return rng, int(rng.integers(2**32))
+
+
+def _begin(rng: np.random.Generator, legacy: int) -> np.random.Generator:
     np.random.seed(legacy)
     random.seed(legacy)
     return rng
@@ -86,7 +112,9 @@ def compute(job: Job, task: Task) -> tuple[list[Block], float]:
     start = time.perf_counter()
     rows = {method: Rows(method, job.estimands) for method in task.methods}
     incidents: dict[str, list[Incident]] = {method: [] for method in task.methods}
-    for replicate in task.replicates:
+    for done, replicate in enumerate(task.replicates):
+        if done % _AHEAD == 0:
+            job.make_streams(task.replicates[done : done + _AHEAD], task.methods)
         data, of_draw = _attempt(partial(job.draw, replicate), replicate, DRAW)
         for method in task.methods:
             incidents[method] += of_draw

@@ -15,7 +15,7 @@ from simstudy.runner.study import DRAW
 from simstudy.runner.workers import Pool, WorkerLost
 from simstudy.storage.blocks import Block, Incident, StoredBlock, merge
 
-_BLOCK_SECONDS = 1.0  # the most work that a kill can lose per worker
+_BLOCK_SECONDS = 4.0  # what a kill can lose per worker; less makes the files a large overhead
 _BLOCK_ROWS = 200_000
 _NOTHING = Task(1, 0, ())
 
@@ -39,7 +39,7 @@ def missing_tasks(stored: Mapping[str, Sequence[StoredBlock]], last: int) -> lis
 
 
 class Scheduler:
-    """Runs tasks in blocks of about a second, and hands each outcome to ``store``."""
+    """Runs tasks in blocks of a few seconds, and hands each outcome to ``store``."""
 
     def __init__(
         self,
@@ -108,7 +108,7 @@ class Scheduler:
             fitting = _BLOCK_SECONDS * count / max(outcome.seconds, 1e-6)
             rows = max(1, sum(block.most_rows for block in outcome.blocks))
             self._size = max(1, int(min(fitting, 4 * max(count, self._size), _BLOCK_ROWS / rows)))
-            self._least = max(1, int(fitting / 10))
+            self._least = max(1, int(fitting / 40))
 
     def _warm_up(self, slot: int) -> None:
         """Wait until the slot has a worker that has loaded the study."""
