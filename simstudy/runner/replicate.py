@@ -73,7 +73,7 @@ class Job:
 
     def make_streams(self, replicates: range, methods: Sequence[str]) -> None:
         """Make these streams ahead of use: in one loop they take a quarter of the time."""
-        parts = (DRAW, *(f"method {method}" for method in methods))
+        parts = (DRAW, *map(_part_of, methods))
         self._ready.clear()
         self._ready.update({key: _stream(self.seed, *key) for key in product(replicates, parts)})
 
@@ -88,12 +88,16 @@ class Job:
 
     def apply(self, method: str, replicate: int, data: Any) -> Any:
         """A method's table for one replicate."""
-        return self.methods[method](data, self._rng(replicate, f"method {method}"))
+        return self.methods[method](data, self._rng(replicate, _part_of(method)))
 
 
 def seeded(seed: int, replicate: int, part: str) -> np.random.Generator:
     """A part's own generator. The global ones are reset too, for code that draws from those."""
     return _begin(*_stream(seed, replicate, part))
+
+
+def _part_of(method: str) -> str:
+    return f"method {method}"
 
 
 def _stream(seed: int, replicate: int, part: str) -> _Stream:
